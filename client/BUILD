@@ -1,0 +1,97 @@
+package(default_visibility = ["//bazel:client_users"])
+
+cc_library(
+    name = "batch",
+    hdrs = ["batch.h"],
+    deps = [
+        "//core/tensor",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "client",
+    srcs = ["client.cc"],
+    hdrs = ["client.h"],
+    deps = [
+        ":connection",
+        ":consumer",
+        ":fork_guard",
+        ":options",
+        ":producer",
+        "//client/stream:pop_stream",
+        "//client/stream:push_stream",
+        "//core/base:names",
+        "//core/base:status",
+        "//proto/headrace/v1:channel",
+        "//proto/headrace/v1:daemon",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "connection",
+    srcs = ["connection.cc"],
+    hdrs = ["connection.h"],
+    deps = [
+        ":fork_guard",
+        ":options",
+        "//core/base:clock",
+        "//core/base:mutex",
+        "//core/base:status",
+        "//core/rpc:grpc_status",
+        "//core/wire:slice_codec",
+        "@system//:absl",
+        "@system//:glog",
+        "@system//:grpc",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "consumer",
+    srcs = ["consumer.cc"],
+    hdrs = ["consumer.h"],
+    deps = [
+        ":batch",
+        ":fork_guard",
+        ":options",
+        "//client/stream:pop_stream",
+        "//core/base:status",
+        "//core/wire:position",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "fork_guard",
+    srcs = ["fork_guard.cc"],
+    hdrs = ["fork_guard.h"],
+    deps = [
+        "//core/base:file",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "options",
+    hdrs = ["options.h"],
+    deps = [
+        "//core/base:units",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "producer",
+    srcs = ["producer.cc"],
+    hdrs = ["producer.h"],
+    deps = [
+        ":fork_guard",
+        ":options",
+        "//client/stream:push_stream",
+        "//core/base:status",
+        "//core/tensor",
+        "@system//:absl",
+    ],
+)

@@ -1,0 +1,43 @@
+#ifndef HEADRACE_CLIENT_BATCH_H_
+#define HEADRACE_CLIENT_BATCH_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "core/tensor/tensor.h"
+
+namespace headrace {
+
+// A popped batch. Its tensors stay valid for as long as any copy of them lives,
+// whatever becomes of the consumer, the channel or the daemon. Writing to them is
+// seen by nobody else.
+struct Batch {
+  std::vector<Tensor> tensors;
+  // See headrace.v1.BatchHeader.
+  std::string structure;
+  // The number of batches that the channel accepted before this one.
+  uint64_t sequence = 0;
+  uint32_t epoch = 0;
+  // The number of rounds before this batch's in its epoch.
+  uint64_t round = 0;
+  // It may have been delivered before.
+  bool redelivered = false;
+  // It repeats another rank's batch to fill the epoch's last round.
+  bool padding = false;
+  // What Consumer::Acknowledge() knows it by.
+  uint64_t receipt = 0;
+
+  // Null if there is no such tensor.
+  const Tensor* Find(absl::string_view name) const {
+    for (const Tensor& tensor : tensors) {
+      if (tensor.name == name) return &tensor;
+    }
+    return nullptr;
+  }
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_BATCH_H_

@@ -1,0 +1,77 @@
+package(default_visibility = ["//bazel:client_users"])
+
+cc_library(
+    name = "channel_commands",
+    srcs = ["channel_commands.cc"],
+    hdrs = ["channel_commands.h"],
+    deps = [
+        ":channel_files",
+        ":channel_text",
+        ":context",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
+    name = "channel_files",
+    srcs = ["channel_files.cc"],
+    hdrs = ["channel_files.h"],
+    deps = [
+        ":context",
+        ":terminal",
+        "//core/base:file",
+        "//core/tensor:npy",
+        "@system//:absl",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "channel_text",
+    srcs = ["channel_text.cc"],
+    hdrs = ["channel_text.h"],
+    deps = [
+        ":terminal",
+        "//core/base:units",
+        "//core/wire:position",
+        "//proto/headrace/v1:channel",
+        "//proto/headrace/v1:daemon",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "context",
+    srcs = ["context.cc"],
+    hdrs = ["context.h"],
+    deps = [
+        "//client",
+        "//core/base:names",
+        "@system//:absl",
+        "@system//:cli11",
+        "@system//:protobuf",
+    ],
+)
+
+cc_binary(
+    name = "headrace",
+    srcs = ["main.cc"],
+    deps = [
+        ":channel_commands",
+        ":context",
+        ":terminal",
+        "//core/base:names",
+        "//core/base:version",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
+    name = "terminal",
+    srcs = ["terminal.cc"],
+    hdrs = ["terminal.h"],
+    deps = [
+        "//core/base:clock",
+        "@system//:absl",
+    ],
+)

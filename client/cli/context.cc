@@ -1,0 +1,70 @@
+#include "client/cli/context.h"
+
+#include <google/protobuf/util/json_util.h>
+
+#include <iostream>
+
+#include "CLI/CLI.hpp"
+#include "core/base/names.h"
+
+namespace headrace::cli {
+
+Context::Context(CLI::App& app) {
+  app.add_option("--address", address_,
+                 absl::StrCat("The daemon. Default: $HEADRACE_ADDRESS, or ", kDefaultAddress))
+      ->type_name("HOST:PORT");
+  app.add_flag("--json", json_, "Print the response as JSON");
+}
+
+CLI::App& Context::AddGroup(CLI::App& parent, const std::string& name, const std::string& help) {
+  return *parent.add_subcommand(name, help)->fallthrough()->require_subcommand(1);
+}
+
+CLI::App& Context::AddCommand(CLI::App& parent, const std::string& name, const std::string& help,
+                              Action action) {
+  return *parent.add_subcommand(name, help)
+              ->fallthrough()
+              ->callback([this, action = std::move(action)] { action_ = action; });
+}
+
+absl::Status Context::Run(ClientOptions options) const {
+  HEADRACE_ASSIGN_OR_RETURN(const Client client, Client::Connect(address_, std::move(options)));
+  return action_(client);
+}
+
+void Context::Print(const google::protobuf::Message& message, const std::string& text) const {
+  if (!json_) {
+    std::cout << text;
+    return;
+  }
+  google::protobuf::util::JsonPrintOptions options;
+  options.add_whitespace = true;
+  options.always_print_primitive_fields = true;
+  options.preserve_proto_field_names = true;
+  std::string json;
+  google::protobuf::util::MessageToJsonString(message, &json, options);
+  std::cout << json;
+}
+
+CLI::Option* AddBytesOption(CLI::App& command, const std::string& name, uint64_t& target,
+                            const std::string& help) {
+  const auto parse = [name, &target](const std::string& text) {
+    const absl::StatusOr<uint64_t> bytes = ParseBytes(text);
+    if (!bytes.ok()) throw CLI::ValidationError(name, std::string(bytes.status().message()));
+    target = *bytes;
+  };
+  return command.add_option_function<std::string>(name, parse, help)->type_name("SIZE");
+}
+
+CLI::Option* AddDurationOption(CLI::App& command, const std::string& name, absl::Duration& target,
+                               const std::string& help) {
+  const auto parse = [name, &target](const std::string& text) {
+    if ((!absl::ParseDuration(text, &target) && !absl::ParseDuration(text + "s", &target)) ||
+        target < absl::ZeroDuration()) {
+      throw CLI::ValidationError(name, Quote(text) + " is not a time; write it as 30, 500ms or 2h");
+    }
+  };
+  return command.add_option_function<std::string>(name, parse, help)->type_name("TIME");
+}
+
+}  // namespace headrace::cli

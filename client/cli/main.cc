@@ -1,0 +1,80 @@
+#include <atomic>
+#include <csignal>
+#include <iostream>
+
+#include "CLI/CLI.hpp"
+#include "client/cli/channel_commands.h"
+#include "client/cli/context.h"
+#include "client/cli/terminal.h"
+#include "core/base/names.h"
+#include "core/base/version.h"
+
+namespace headrace::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+std::atomic<bool> interrupted = false;
+
+void Complain(absl::string_view message) {
+  std::cerr << "headrace: " << Printable(std::string(message)) << "\n";
+}
+
+// CLI11 only says that a subcommand is missing, when one was misspelt.
+std::string ExplainUsageError(CLI::App& app, const CLI::ParseError& error) {
+  CLI::App* deepest = &app;
+  std::string path = app.get_name();
+  while (!deepest->get_subcommands().empty()) {
+    deepest = deepest->get_subcommands().front();
+    path += " " + deepest->get_name();
+  }
+  std::vector<std::string> known;
+  for (const CLI::App* command : deepest->get_subcommands({})) known.push_back(command->get_name());
+  for (const CLI::Option* option : deepest->get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
+  std::string cause = error.what();
+  if (!unknown.empty() && (unknown[0].starts_with("-") || !deepest->get_subcommands({}).empty())) {
+    const std::string word = unknown[0].substr(0, unknown[0].find('='));
+    cause = std::string(
+        UnknownName(word.starts_with("-") ? "option" : "command", word, known).message());
+  }
+  return absl::StrCat(cause, " (see ", path, " --help)");
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Talks to a Headrace daemon.", "headrace");
+  app.set_version_flag("--version", absl::StrCat("headrace ", kVersion));
+  app.require_subcommand(1);
+  Context context(app);
+  AddChannelCommands(app, context);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    Complain(ExplainUsageError(app, error));
+    return kWrongUsage;
+  }
+
+  // The first signal leaves in good order, and a second at once.
+  for (const int signal : {SIGINT, SIGTERM}) {
+    std::signal(signal, [](int number) {
+      interrupted = true;
+      std::signal(number, SIG_DFL);
+    });
+  }
+  const absl::Status status =
+      context.Run({.interrupted = [] { return interrupted.load(); }, .log = Complain});
+  if (status.ok()) return 0;
+  Complain(status.message());
+  return kFailure;
+}
+
+}  // namespace
+
+}  // namespace headrace::cli
+
+int main(int argc, char** argv) { return headrace::cli::Main(argc, argv); }

@@ -1,0 +1,155 @@
+#include "client/client.h"
+
+#include <cstdlib>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "client/connection.h"
+#include "client/fork_guard.h"
+#include "client/stream/pop_stream.h"
+#include "client/stream/push_stream.h"
+#include "core/base/names.h"
+
+namespace headrace {
+namespace {
+
+template <typename Response>
+absl::StatusOr<Response> CallChannels(Connection& connection, absl::string_view method,
+                                      const google::protobuf::Message& request) {
+  Response response;
+  HEADRACE_RETURN_IF_ERROR(
+      connection.Call(absl::StrCat("/headrace.v1.ChannelService/", method), request, &response));
+  return response;
+}
+
+absl::StatusOr<std::string> ResolveAddress(std::string address) {
+  if (const char* variable = std::getenv("HEADRACE_ADDRESS"); address.empty() && variable) {
+    address = variable;
+  }
+  absl::StripAsciiWhitespace(&address);
+  if (address.empty()) return kDefaultAddress;
+  const size_t colon = address.rfind(':');
+  uint32_t port = 0;
+  if (colon == std::string::npos || colon == 0 || absl::StrContains(address, '/') ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port == 0 || port > 65535) {
+    return InvalidArgument(Quote(address),
+                           " is not a daemon's address; write it as HOST:PORT, such as ",
+                           kDefaultAddress);
+  }
+  return address;
+}
+
+absl::StatusOr<std::optional<uint32_t>> LocalRank() {
+  const char* variable = std::getenv("LOCAL_RANK");
+  if (variable == nullptr) return std::nullopt;
+  if (uint32_t rank = 0; absl::SimpleAtoi(variable, &rank)) return rank;
+  return InvalidArgument("LOCAL_RANK is ", Quote(variable), ", which is not a rank");
+}
+
+}  // namespace
+
+absl::StatusOr<Client> Client::Connect(std::string address, ClientOptions options) {
+  HEADRACE_ASSIGN_OR_RETURN(address, ResolveAddress(std::move(address)));
+  const absl::Duration wait = options.wait;
+  Client client(LeakInForkedChild(new Connection(std::move(address), std::move(options))));
+  HEADRACE_RETURN_IF_ERROR(
+      client.connection_->Retry(wait, [&] { return client.GetStatus().status(); }));
+  return client;
+}
+
+const std::string& Client::address() const { return connection_->address(); }
+
+absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {
+  v1::GetStatusResponse response;
+  HEADRACE_RETURN_IF_ERROR(connection_->Call(kGetStatusMethod, v1::GetStatusRequest(), &response));
+  return response;
+}
+
+absl::StatusOr<v1::CreateChannelResponse> Client::CreateChannel(
+    const std::string& name, const ChannelOptions& options) const {
+  if (options.groups.empty()) return InvalidArgument("a channel needs at least one group");
+  v1::CreateChannelRequest request;
+  request.set_name(name);
+  v1::ChannelOptions& wanted = *request.mutable_options();
+  wanted.set_capacity(options.capacity);
+  wanted.set_capacity_bytes(options.capacity_bytes);
+  wanted.set_producers(options.producers);
+  for (const std::string& group : options.groups) wanted.add_groups(group);
+  wanted.set_ranks(options.ranks);
+  wanted.set_remainder(static_cast<v1::Remainder>(options.remainder));
+  wanted.set_durable(options.durable);
+  wanted.set_run(options.run);
+  wanted.set_start_epoch(options.start_epoch);
+  return CallChannels<v1::CreateChannelResponse>(*connection_, "CreateChannel", request);
+}
+
+absl::StatusOr<v1::ListChannelsResponse> Client::ListChannels() const {
+  v1::ListChannelsRequest request;
+  v1::ListChannelsResponse all;
+  do {
+    HEADRACE_ASSIGN_OR_RETURN(const auto page, CallChannels<v1::ListChannelsResponse>(
+                                                   *connection_, "ListChannels", request));
+    all.mutable_channels()->MergeFrom(page.channels());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return all;
+}
+
+absl::StatusOr<v1::Channel> Client::GetChannel(const std::string& name) const {
+  v1::GetChannelRequest request;
+  request.set_name(name);
+  HEADRACE_ASSIGN_OR_RETURN(const auto response, CallChannels<v1::GetChannelResponse>(
+                                                     *connection_, "GetChannel", request));
+  return response.channel();
+}
+
+absl::Status Client::DeleteChannel(const std::string& name) const {
+  v1::DeleteChannelRequest request;
+  request.set_name(name);
+  return CallChannels<v1::DeleteChannelResponse>(*connection_, "DeleteChannel", request).status();
+}
+
+absl::Status Client::RemoveGroup(const std::string& channel, const std::string& group) const {
+  v1::RemoveGroupRequest request;
+  request.set_channel(channel);
+  request.set_group(group);
+  return CallChannels<v1::RemoveGroupResponse>(*connection_, "RemoveGroup", request).status();
+}
+
+absl::StatusOr<Producer> Client::NewProducer(const std::string& channel,
+                                             const ProducerOptions& options) const {
+  HEADRACE_RETURN_IF_ERROR(AwaitChannel(channel, options.wait).status());
+  auto stream = LeakInForkedChild(new PushStream(connection_, channel, options));
+  HEADRACE_RETURN_IF_ERROR(stream->Open());
+  return Producer(std::move(stream));
+}
+
+absl::StatusOr<Consumer> Client::NewConsumer(const std::string& channel,
+                                             ConsumerOptions options) const {
+  HEADRACE_ASSIGN_OR_RETURN(const v1::Channel found, AwaitChannel(channel, options.wait));
+  if (!options.rank && found.options().ranks() > 1) {
+    HEADRACE_ASSIGN_OR_RETURN(options.rank, LocalRank());
+  }
+  auto stream = LeakInForkedChild(new PopStream(connection_, channel, std::move(options)));
+  HEADRACE_RETURN_IF_ERROR(stream->Open());
+  return Consumer(std::move(stream));
+}
+
+absl::StatusOr<v1::Channel> Client::AwaitChannel(const std::string& name,
+                                                 absl::Duration wait) const {
+  // A channel that has been read to its end is one whose next run does not exist yet.
+  absl::StatusOr<v1::Channel> found;
+  const absl::Status status = connection_->Retry(wait, [&] {
+    found = GetChannel(name);
+    const bool spent = found.ok() && found->state() != v1::CHANNEL_STATE_OPEN &&
+                       found->state() != v1::CHANNEL_STATE_DAMAGED && found->depth() == 0;
+    return spent ? absl::NotFoundError(absl::StrCat("channel ", Quote(name),
+                                                    " has ended and has not been created again"))
+                 : found.status();
+  });
+  if (absl::IsCancelled(status)) return status;
+  return found;
+}
+
+}  // namespace headrace

@@ -1,0 +1,58 @@
+#ifndef HEADRACE_CLIENT_CLIENT_H_
+#define HEADRACE_CLIENT_CLIENT_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/consumer.h"
+#include "client/options.h"
+#include "client/producer.h"
+#include "core/base/status.h"
+#include "headrace/v1/channel.pb.h"
+#include "headrace/v1/daemon.pb.h"
+
+namespace headrace {
+
+class Connection;
+
+inline constexpr char kDefaultAddress[] = "127.0.0.1:7411";
+
+// A handle on one daemon. Thread-safe and cheap to copy; producers and consumers may
+// outlive it. In a child forked after the first Connect(), every call fails.
+class Client {
+ public:
+  // `address` is HOST:PORT. Empty means $HEADRACE_ADDRESS, or else kDefaultAddress.
+  // UNAVAILABLE if no daemon answers there.
+  static absl::StatusOr<Client> Connect(std::string address = "", ClientOptions options = {});
+
+  const std::string& address() const;
+
+  // See headrace.v1.DaemonService and ChannelService.
+  absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
+  absl::StatusOr<v1::CreateChannelResponse> CreateChannel(const std::string& name,
+                                                          const ChannelOptions& options = {}) const;
+  // Every page, as one.
+  absl::StatusOr<v1::ListChannelsResponse> ListChannels() const;
+  absl::StatusOr<v1::Channel> GetChannel(const std::string& name) const;
+  absl::Status DeleteChannel(const std::string& name) const;
+  absl::Status RemoveGroup(const std::string& channel, const std::string& group) const;
+
+  // Reason::kChannelClosed if the channel has nothing left for them to do.
+  absl::StatusOr<Producer> NewProducer(const std::string& channel,
+                                       const ProducerOptions& options = {}) const;
+  absl::StatusOr<Consumer> NewConsumer(const std::string& channel,
+                                       ConsumerOptions options = {}) const;
+
+ private:
+  explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  absl::StatusOr<v1::Channel> AwaitChannel(const std::string& name, absl::Duration wait) const;
+
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_CLIENT_H_

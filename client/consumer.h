@@ -1,0 +1,64 @@
+#ifndef HEADRACE_CLIENT_CONSUMER_H_
+#define HEADRACE_CLIENT_CONSUMER_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "client/batch.h"
+#include "client/options.h"
+#include "core/wire/position.h"
+
+namespace headrace {
+
+class PopStream;
+
+// Pops batches from a channel. It reconnects by itself and then sees no repeat.
+// One thread pops; any may acknowledge or close. Destroying it detaches it, so the
+// last batch goes out again unless Close() came first.
+//
+// Beside those named below, any call can return Reason::kChannelClosed,
+// Reason::kReplaced, DATA_LOSS (the daemon restarted without the channel's batches),
+// UNAVAILABLE (it stayed away) or CANCELLED (interrupted).
+class Consumer {
+ public:
+  Consumer(Consumer&&) = default;
+  Consumer& operator=(Consumer&& other) noexcept;
+  ~Consumer();
+
+  // Blocks for the next batch. Endings come in their turn as Reason::kEndOfEpoch,
+  // and as kEndOfData or kProducerAborted, which repeat. DEADLINE_EXCEEDED loses
+  // nothing and never means the end. Reason::kDeadlock if only this consumer's own
+  // acknowledgement could bring a batch.
+  absl::StatusOr<Batch> Pop(absl::Duration timeout = kNoTimeout);
+
+  // Blocks like Pop(), and returns false if the data's end comes next.
+  absl::StatusOr<bool> HasNextEpoch(absl::Duration timeout = kNoTimeout);
+
+  // Acknowledges a batch and this consumer's earlier ones, and waits for confirmation.
+  absl::Status Acknowledge(const Batch& batch, absl::Duration timeout = kNoTimeout);
+
+  // Discards the rest of the epoch, its end included.
+  absl::Status SkipEpoch();
+
+  // Each of these three closes the consumer, within a few seconds; later ones do nothing.
+  // With auto_ack, acknowledges the last batch.
+  absl::Status Close();
+  // Acknowledges nothing, as after a crash.
+  absl::Status Detach();
+  // Ends the whole group early. Producers get kChannelClosed once no group is left.
+  absl::Status Stop();
+
+  // Just past the last batch or ending that was popped: what a checkpoint should hold.
+  Position position() const;
+  bool uses_shared_memory() const;
+
+ private:
+  friend class Client;
+  explicit Consumer(std::shared_ptr<PopStream> stream) : stream_(std::move(stream)) {}
+
+  std::shared_ptr<PopStream> stream_;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_CONSUMER_H_

@@ -1,0 +1,85 @@
+#ifndef HEADRACE_CLIENT_OPTIONS_H_
+#define HEADRACE_CLIENT_OPTIONS_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "core/base/units.h"
+
+namespace headrace {
+
+// As a timeout: wait for as long as it takes. Zero fails at once.
+inline constexpr absl::Duration kNoTimeout = absl::InfiniteDuration();
+
+struct ClientOptions {
+  // How long Connect() waits for a daemon that is not there yet.
+  absl::Duration wait = absl::ZeroDuration();
+  // How long producers and consumers try to get a lost connection back.
+  absl::Duration reconnect_timeout = absl::Seconds(60);
+  // Polled by a waiting thread every 100 ms. True ends its wait with CANCELLED.
+  std::function<bool()> interrupted;
+  // Gets the cause of each long wait, on the waiting thread. The default is glog.
+  std::function<void(absl::string_view)> log;
+};
+
+// See headrace.v1.Remainder.
+enum class Remainder { kDrop = 1, kPad, kKeep };
+
+// See headrace.v1.ChannelOptions.
+struct ChannelOptions {
+  uint32_t capacity = 16;
+  uint64_t capacity_bytes = 256 * kMiB;
+  uint32_t producers = 1;
+  std::vector<std::string> groups = {"default"};
+  uint32_t ranks = 1;
+  Remainder remainder = Remainder::kDrop;
+  bool durable = false;
+  std::string run;
+  uint32_t start_epoch = 0;
+};
+
+enum class Transport {
+  kAuto,          // Shared memory if the daemon's Unix socket can be reached.
+  kSharedMemory,  // Fails otherwise.
+  kGrpc,
+};
+
+struct ProducerOptions {
+  // Empty for a fresh id. A restarted producer gives its old one.
+  std::string producer_id;
+  Transport transport = Transport::kAuto;
+  // How long to wait for a channel that does not exist yet.
+  absl::Duration wait = absl::ZeroDuration();
+};
+
+struct PushOptions {
+  absl::Duration timeout = kNoTimeout;
+  // False lends the tensors: they must not change until Flush() has returned OK.
+  // If it fails, only tensors that own their data are safe to let go of.
+  bool copy = true;
+  // See headrace.v1.BatchHeader.
+  std::string structure;
+};
+
+struct ConsumerOptions {
+  std::string group = "default";
+  // With several ranks, the default is $LOCAL_RANK.
+  std::optional<uint32_t> rank;
+  Transport transport = Transport::kAuto;
+  // How long to wait for a channel that does not exist yet.
+  absl::Duration wait = absl::ZeroDuration();
+  // Whether asking for the next batch, or Close(), acknowledges the last one.
+  bool auto_ack = true;
+  // Skips ahead to this round of `start_epoch`, or of the epoch that the group is in.
+  std::optional<uint64_t> start_round;
+  std::optional<uint32_t> start_epoch;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_OPTIONS_H_

@@ -1,0 +1,71 @@
+#ifndef HEADRACE_CLIENT_PRODUCER_H_
+#define HEADRACE_CLIENT_PRODUCER_H_
+
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/options.h"
+#include "core/tensor/tensor.h"
+
+namespace headrace {
+
+class PushStream;
+
+// Pushes batches into a channel. It reconnects and resends by itself, and nothing
+// is queued twice. Thread-safe. Destroying it detaches it: only Finish() ends the data.
+//
+// Beside those named below, any call can return Reason::kChannelClosed,
+// Reason::kReplaced, DATA_LOSS (the daemon restarted without the channel's batches),
+// UNAVAILABLE (it stayed away) or CANCELLED (interrupted).
+class Producer {
+ public:
+  Producer(Producer&&) = default;
+  Producer& operator=(Producer&& other) noexcept;
+  ~Producer();
+
+  // Blocks until the channel has room, and returns how long that took. The batch is
+  // then on its way. After DEADLINE_EXCEEDED or INVALID_ARGUMENT nothing was
+  // queued, and the producer is as it was.
+  absl::StatusOr<absl::Duration> Push(std::span<const Tensor> batch,
+                                      const PushOptions& options = {});
+  absl::StatusOr<absl::Duration> Push(std::initializer_list<Tensor> batch,
+                                      const PushOptions& options = {}) {
+    return Push(std::span(batch), options);
+  }
+
+  // Waits until the daemon has accepted every batch pushed so far.
+  absl::Status Flush(absl::Duration timeout = kNoTimeout);
+  // Flushes, and ends this producer's part of its epoch. After a timeout the ending
+  // is still on its way, and calling again waits for it.
+  absl::Status EndEpoch(absl::Duration timeout = kNoTimeout);
+
+  // Each of these three flushes and closes the producer; later ones do nothing.
+  // Ends this producer's present and later epochs. If another thread is blocked in
+  // Push(), that fails and the producer only detaches.
+  absl::Status Finish(absl::Duration timeout = kNoTimeout);
+  // Consumers get what was accepted, and then Reason::kProducerAborted.
+  absl::Status Abort(absl::string_view reason, absl::Duration timeout = kNoTimeout);
+  // Another producer may take this one's place. Waits a few seconds at most.
+  absl::Status Detach(absl::string_view reason = "no reason given");
+
+  std::string id() const;
+  // The epoch that the next batch belongs to.
+  uint32_t epoch() const;
+  // Batches accepted under this id, including those of earlier processes.
+  uint64_t accepted() const;
+  uint64_t accepted_in_epoch() const;
+  bool uses_shared_memory() const;
+
+ private:
+  friend class Client;
+  explicit Producer(std::shared_ptr<PushStream> stream) : stream_(std::move(stream)) {}
+
+  std::shared_ptr<PushStream> stream_;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_PRODUCER_H_

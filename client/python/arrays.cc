@@ -1,0 +1,185 @@
+#include "client/python/arrays.h"
+
+#define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
+#include <dlpack/dlpack.h>
+#include <numpy/arrayobject.h>
+
+#include <array>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "client/python/gil.h"
+#include "core/base/names.h"
+#include "core/base/status.h"
+#include "core/tensor/strings.h"
+
+namespace headrace::python {
+namespace {
+
+namespace nb = nanobind;
+
+// By DType; null for strings. They are never released.
+std::array<PyArray_Descr*, static_cast<int>(DType::kBytes) + 1> descriptors;
+
+nb::object Checked(PyObject* object) {
+  if (object == nullptr) throw nb::python_error();
+  return nb::steal(object);
+}
+
+PyArrayObject* AsArray(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
+
+// NumPy's functions take over the reference.
+PyArray_Descr* NewDescriptor(DType dtype) {
+  PyArray_Descr* descriptor = descriptors[static_cast<int>(dtype)];
+  Py_INCREF(descriptor);
+  return descriptor;
+}
+
+nb::object View(DType dtype, ShapeView shape, const npy_intp* strides, void* data,
+                nb::object owner) {
+  nb::object array = Checked(PyArray_NewFromDescr(&PyArray_Type, NewDescriptor(dtype),
+                                                  static_cast<int>(shape.size()), shape.data(),
+                                                  strides, data, NPY_ARRAY_WRITEABLE, nullptr));
+  PyArray_SetBaseObject(AsArray(array), owner.release().ptr());
+  return array;
+}
+
+[[noreturn]] void RefuseType(const std::string& name, absl::string_view type) {
+  Raise("UnsupportedType",
+        absl::StrCat("tensor ", Quote(name), " has the unknown type ", type,
+                     "; a tensor holds booleans, numbers, or only str or only bytes"));
+}
+
+nb::object FromDlpack(const std::string& name, nb::handle value) {
+  nb::object capsule = nb::module_::import_("headrace._interop").attr("export")(value);
+  const auto* managed =
+      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+  if (managed == nullptr) throw nb::python_error();
+  const DLTensor& source = managed->dl_tensor;
+  if (source.device.device_type != kDLCPU && source.device.device_type != kDLCUDAHost) {
+    Raise("InvalidArgument", absl::StrCat("tensor ", Quote(name), " is on DLPack device type ",
+                                          source.device.device_type, "; copy it to the CPU first"));
+  }
+  for (const DTypeInfo& info : AllDTypes()) {
+    if (info.dlpack_code != source.dtype.code || info.item_bytes * 8 != source.dtype.bits ||
+        source.dtype.lanes != 1) {
+      continue;
+    }
+    std::vector<npy_intp> strides;
+    for (int i = 0; source.strides != nullptr && i < source.ndim; ++i) {
+      strides.push_back(source.strides[i] * static_cast<npy_intp>(info.item_bytes));
+    }
+    return View(info.dtype, ShapeView(source.shape, source.ndim),
+                strides.empty() ? nullptr : strides.data(),
+                static_cast<char*>(source.data) + source.byte_offset, std::move(capsule));
+  }
+  RefuseType(name,
+             absl::StrCat("DLPack code ", source.dtype.code, " of ", source.dtype.bits, " bits"));
+}
+
+nb::object AsNumpy(const std::string& name, nb::handle value) {
+  if (PyArray_Check(value.ptr())) return nb::borrow(value);
+  if (nb::hasattr(value, "__dlpack__")) return FromDlpack(name, value);
+  nb::object array = Checked(PyArray_FROM_O(value.ptr()));
+  if (!PyArray_ISSTRING(AsArray(array))) return array;
+  // A fixed-width array would drop trailing zero bytes.
+  return Checked(PyArray_FROM_OT(value.ptr(), NPY_OBJECT));
+}
+
+Tensor FromStrings(std::string name, nb::handle array, Shape shape) {
+  const auto items = nb::cast<nb::list>(array.attr("ravel")().attr("tolist")());
+  const char kind = PyArray_DESCR(AsArray(array))->kind;
+  const bool bytes = kind == 'S' || (items.size() > 0 && PyBytes_Check(items[0].ptr()));
+  std::vector<absl::string_view> elements;
+  for (const nb::handle item : items) {
+    if (bytes ? !PyBytes_Check(item.ptr()) : !PyUnicode_Check(item.ptr())) {
+      RefuseType(name, absl::StrCat("object (it holds a ", Py_TYPE(item.ptr())->tp_name, ")"));
+    }
+    Py_ssize_t size = bytes ? PyBytes_GET_SIZE(item.ptr()) : 0;
+    const char* text =
+        bytes ? PyBytes_AS_STRING(item.ptr()) : PyUnicode_AsUTF8AndSize(item.ptr(), &size);
+    if (text == nullptr) throw nb::python_error();
+    elements.emplace_back(text, size);
+  }
+  Tensor tensor = ValueOrRaise(MakeStringTensor(
+      std::move(name), bytes ? DType::kBytes : DType::kString, std::move(shape), elements));
+  if (PyArray_ISSTRING(AsArray(array))) {
+    tensor.string_width = PyArray_ITEMSIZE(AsArray(array)) / (bytes ? 1 : sizeof(Py_UCS4));
+  }
+  return tensor;
+}
+
+nb::object ToStrings(const Tensor& tensor) {
+  const std::vector<absl::string_view> elements = ValueOrRaise(StringsOf(tensor));
+  nb::object array = Checked(PyArray_EMPTY(static_cast<int>(tensor.shape.size()),
+                                           tensor.shape.data(), NPY_OBJECT, /*fortran=*/0));
+  auto** slot = static_cast<PyObject**>(PyArray_DATA(AsArray(array)));
+  const bool text = tensor.dtype == DType::kString;
+  Py_ssize_t widest = 0;
+  for (const absl::string_view element : elements) {
+    const auto size = static_cast<Py_ssize_t>(element.size());
+    nb::object item = Checked(text ? PyUnicode_DecodeUTF8(element.data(), size, "surrogateescape")
+                                   : PyBytes_FromStringAndSize(element.data(), size));
+    widest = std::max(widest, PyObject_Length(item.ptr()));
+    Py_XDECREF(std::exchange(*slot++, item.release().ptr()));
+  }
+  if (tensor.string_width == 0 || widest > tensor.string_width) return array;
+  return array.attr("astype")(absl::StrCat(text ? "U" : "S", tensor.string_width).c_str());
+}
+
+DType DTypeOf(const std::string& name, nb::handle array) {
+  const PyArray_Descr* descriptor = PyArray_DESCR(AsArray(array));
+  const auto item_bytes = static_cast<size_t>(PyArray_ITEMSIZE(AsArray(array)));
+  for (const DTypeInfo& info : AllDTypes()) {
+    if (info.item_bytes != item_bytes || IsString(info.dtype)) continue;
+    if (info.numpy_kind == 'V'
+            ? descriptors[static_cast<int>(info.dtype)]->type_num == descriptor->type_num
+            : info.numpy_kind == descriptor->kind && !PyDataType_ISUSERDEF(descriptor)) {
+      return info.dtype;
+    }
+  }
+  RefuseType(name, nb::str(array.attr("dtype")).c_str());
+}
+
+}  // namespace
+
+void ImportNumpy() {
+  if (_import_array() < 0) throw nb::python_error();
+  nb::module_::import_("ml_dtypes");  // It registers bfloat16 and float8 by name.
+  for (const DTypeInfo& info : AllDTypes()) {
+    if (IsString(info.dtype)) continue;
+    const nb::str name(info.name.data(), info.name.size());
+    if (PyArray_DescrConverter(name.ptr(), &descriptors[static_cast<int>(info.dtype)]) == 0) {
+      throw nb::python_error();
+    }
+  }
+}
+
+Tensor ToTensor(std::string name, nb::handle value) {
+  nb::object array = AsNumpy(name, value);
+  const npy_intp* extents = PyArray_DIMS(AsArray(array));
+  Shape shape(extents, extents + PyArray_NDIM(AsArray(array)));
+  if (absl::string_view("USOT").find(PyArray_DESCR(AsArray(array))->kind) !=
+      absl::string_view::npos) {
+    return FromStrings(std::move(name), array, std::move(shape));
+  }
+  const DType dtype = DTypeOf(name, array);
+  if (!PyArray_IS_C_CONTIGUOUS(AsArray(array)) || !PyArray_ISNOTSWAPPED(AsArray(array))) {
+    array =
+        Checked(PyArray_FromArray(AsArray(array), NewDescriptor(dtype), NPY_ARRAY_C_CONTIGUOUS));
+  }
+  auto* data = static_cast<std::byte*>(PyArray_DATA(AsArray(array)));
+  const auto size = static_cast<uint64_t>(PyArray_NBYTES(AsArray(array)));
+  return {std::move(name), dtype, std::move(shape), {Retain(std::move(array)), data}, size};
+}
+
+nb::object ToArray(Tensor tensor) {
+  if (IsString(tensor.dtype)) return ToStrings(tensor);
+  using Owner = std::shared_ptr<std::byte>;
+  void* data = tensor.data.get();
+  nb::capsule owner(new Owner(std::move(tensor.data)),
+                    [](void* pointer) noexcept { delete static_cast<Owner*>(pointer); });
+  return View(tensor.dtype, tensor.shape, nullptr, data, std::move(owner));
+}
+
+}  // namespace headrace::python

@@ -1,0 +1,26 @@
+#ifndef HEADRACE_CLIENT_PYTHON_ARRAYS_H_
+#define HEADRACE_CLIENT_PYTHON_ARRAYS_H_
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+
+#include "core/tensor/tensor.h"
+
+// Between tensors and Python's arrays. Errors are raised.
+
+namespace headrace::python {
+
+// Call once, before the others.
+void ImportNumpy();
+
+// Takes a NumPy array, anything with DLPack, or what numpy.asarray takes. The tensor
+// keeps the memory alive, and is a copy only if it had to be rearranged.
+Tensor ToTensor(std::string name, nanobind::handle value);
+
+// A writable array over the tensor's own memory, or a copy for strings.
+nanobind::object ToArray(Tensor tensor);
+
+}  // namespace headrace::python
+
+#endif  // HEADRACE_CLIENT_PYTHON_ARRAYS_H_

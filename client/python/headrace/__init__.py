@@ -1,0 +1,55 @@
+"""Streams tensors from anywhere into a trainer, through a Headrace daemon."""
+
+import pkgutil
+
+from headrace._native import version as __version__
+from headrace.batch import Batch
+from headrace.client import Client, connect
+from headrace.consumer import Consumer, Position
+from headrace.daemon import serve
+from headrace.errors import (
+    AlreadyExists,
+    ChannelClosed,
+    DataLoss,
+    Deadlock,
+    EndOfData,
+    EndOfEpoch,
+    HeadraceError,
+    InvalidArgument,
+    NotFound,
+    ProducerAborted,
+    Replaced,
+    ResourceExhausted,
+    Unavailable,
+    UnsupportedType,
+)
+from headrace.errors import TimeoutError as TimeoutError  # Not in __all__: it hides the built-in.
+from headrace.producer import Producer
+
+# Stubs generated from proto/ are the package headrace.v1, which this one would hide.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+__all__ = [
+    "AlreadyExists",
+    "Batch",
+    "ChannelClosed",
+    "Client",
+    "Consumer",
+    "DataLoss",
+    "Deadlock",
+    "EndOfData",
+    "EndOfEpoch",
+    "HeadraceError",
+    "InvalidArgument",
+    "NotFound",
+    "Position",
+    "Producer",
+    "ProducerAborted",
+    "Replaced",
+    "ResourceExhausted",
+    "Unavailable",
+    "UnsupportedType",
+    "__version__",
+    "connect",
+    "serve",
+]

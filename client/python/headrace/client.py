@@ -1,0 +1,211 @@
+"""The handle on one daemon."""
+
+import atexit
+import weakref
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Any, Self, get_args
+
+from headrace import _native
+from headrace._arguments import Remainder, Transport, choice, seconds, unsigned
+from headrace.consumer import Consumer
+from headrace.errors import InvalidArgument
+from headrace.producer import Producer
+
+
+def connect(
+    address: str | None = None, *, wait: float | None = 0, reconnect_timeout: float | None = 60
+) -> "Client":
+    """Connects to a daemon, or raises `Unavailable`.
+
+    Args:
+        address: HOST:PORT. The default is $HEADRACE_ADDRESS, or 127.0.0.1:7411.
+        wait: Seconds to wait for a daemon that is not there yet; None for no limit.
+        reconnect_timeout: Seconds for which producers and consumers try to get a lost
+            connection back; None for no limit.
+    """
+    return Client(_native.Client.connect(address or "", seconds(wait), seconds(reconnect_timeout)))
+
+
+class Client:
+    """Manages channels, and attaches producers and consumers to them. Thread-safe.
+
+    Descriptions are dicts with the keys of the messages in proto/headrace/v1.
+    """
+
+    def __init__(self, native: _native.Client) -> None:
+        self._native = native
+        self._streams: weakref.WeakSet[Producer | Consumer] = weakref.WeakSet()
+
+    @property
+    def address(self) -> str:
+        return self._native.address()
+
+    def status(self) -> dict[str, Any]:
+        """Describes the daemon."""
+        return self._native.status()
+
+    def create_channel(
+        self,
+        name: str,
+        capacity: int = 16,
+        capacity_bytes: int = 256 << 20,
+        producers: int = 1,
+        groups: Sequence[str] = ("default",),
+        ranks: int = 1,
+        durable: bool = False,
+        *,
+        remainder: Remainder = "drop",
+        run: str | int | None = None,
+        start_epoch: int = 0,
+    ) -> dict[str, Any]:
+        """Creates a channel, or finds it with the same options, and describes it.
+
+        One that has ended and been fully read starts afresh.
+
+        Args:
+            name: Letters, digits, "_", "-" and ".".
+            capacity: The most unacknowledged batches.
+            capacity_bytes: The most unacknowledged bytes.
+            producers: How many distinct producers must end an epoch, or the data.
+            groups: Each gets every batch; the consumers within one share them.
+            ranks: Batches are dealt to this many ranks, in whole rounds.
+            durable: Whether accepted batches survive a kill of the daemon.
+            remainder: What happens to an epoch's incomplete last round.
+            run: A new id starts the channel afresh, whatever its state.
+            start_epoch: The number of the first epoch.
+        """
+        return self._native.create_channel(
+            name,
+            unsigned("capacity", capacity),
+            unsigned("capacity_bytes", capacity_bytes, bits=64),
+            unsigned("producers", producers),
+            [groups] if isinstance(groups, str) else list(groups),
+            unsigned("ranks", ranks),
+            choice("remainder", remainder, get_args(Remainder)) + 1,
+            bool(durable),
+            "" if run is None else str(run),
+            unsigned("start_epoch", start_epoch),
+        )
+
+    def list_channels(self) -> list[dict[str, Any]]:
+        return self._native.list_channels()["channels"]
+
+    def get_channel(self, name: str) -> dict[str, Any]:
+        """Describes a channel: its options, state, counters, producers and groups."""
+        return self._native.get_channel(name)
+
+    def delete_channel(self, name: str) -> None:
+        """Discards a channel with its batches. Its clients get `ChannelClosed`."""
+        self._native.delete_channel(name)
+
+    def remove_group(self, channel: str, group: str) -> None:
+        """Stops keeping batches for a group. Its consumers get `ChannelClosed`."""
+        self._native.remove_group(channel, group)
+
+    def producer(
+        self,
+        channel: str,
+        *,
+        producer_id: str | int | None = None,
+        transport: Transport = "auto",
+        wait: float | None = 0,
+    ) -> Producer:
+        """Attaches a producer.
+
+        Args:
+            channel: Its name.
+            producer_id: A restarted producer gives its old id, and resumes at `accepted`.
+            transport: "auto" uses shared memory where it can be reached.
+            wait: Seconds to wait for a channel that does not exist yet; None for no limit.
+        """
+        producer = Producer(
+            self._native.producer(
+                channel,
+                "" if producer_id is None else str(producer_id),
+                choice("transport", transport, get_args(Transport)),
+                seconds(wait),
+            )
+        )
+        self._track(producer)
+        return producer
+
+    def consumer(
+        self,
+        channel: str,
+        *,
+        group: str = "default",
+        rank: int | None = None,
+        transport: Transport = "auto",
+        wait: float | None = 0,
+        auto_ack: bool = True,
+        start: int | Sequence[int] | None = None,
+    ) -> Consumer:
+        """Attaches a consumer.
+
+        Args:
+            channel: Its name.
+            group: The group to read for.
+            rank: With several ranks, the default is $LOCAL_RANK.
+            transport: "auto" uses shared memory where it can be reached.
+            wait: Seconds to wait for a channel that does not exist yet; None for no limit.
+            auto_ack: Whether asking for the next batch, or closing, acknowledges the last.
+            start: Skips ahead to a `Position`, or to this round of the group's epoch.
+        """
+        start_epoch, start_round = _split_start(start)
+        consumer = Consumer(
+            self._native.consumer(
+                channel,
+                group,
+                None if rank is None else unsigned("rank", rank),
+                choice("transport", transport, get_args(Transport)),
+                seconds(wait),
+                bool(auto_ack),
+                start_round,
+                start_epoch,
+            )
+        )
+        self._track(consumer)
+        return consumer
+
+    def close(self) -> None:
+        """Detaches the producers and consumers that are still open."""
+        _detach_all(self._streams, "its client was closed")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def _track(self, stream: Producer | Consumer) -> None:
+        self._streams.add(stream)
+        _open_streams.add(stream)
+
+
+def _split_start(start: int | Sequence[int] | None) -> tuple[int | None, int | None]:
+    if start is None:
+        return None, None
+    if not isinstance(start, Sequence):
+        return None, unsigned("start", start, bits=63)
+    if len(start) != len(("epoch", "round")):
+        raise InvalidArgument(f"start is {start!r}; it must be a round, or (epoch, round)")
+    return unsigned("start's epoch", start[0]), unsigned("start's round", start[1], bits=63)
+
+
+def _detach_all(streams: "weakref.WeakSet[Producer | Consumer]", reason: str) -> None:
+    for stream in list(streams):
+        if isinstance(stream, Producer):
+            stream._abandon(reason)
+        else:
+            stream._leave_quietly(clean=False)
+
+
+# Without this, batches still on their way would be lost when the interpreter exits.
+_open_streams: weakref.WeakSet[Producer | Consumer] = weakref.WeakSet()
+atexit.register(_detach_all, _open_streams, "its process exited")

@@ -1,0 +1,113 @@
+"""The popping end of a channel."""
+
+import logging
+from collections.abc import Iterator
+from types import TracebackType
+from typing import NamedTuple, Self
+
+from headrace import _native
+from headrace.batch import Batch
+from headrace.errors import EndOfData, EndOfEpoch, HeadraceError
+
+
+class Position(NamedTuple):
+    """A place in a channel's data. With one rank, a round is one batch."""
+
+    epoch: int
+    round: int
+
+
+class Consumer:
+    """Pops batches from a channel. Iterating over it reads the rest of one epoch.
+
+    Leaving its `with` block normally closes it; an exception only detaches it.
+    """
+
+    def __init__(self, native: _native.Consumer) -> None:
+        self._native = native
+        self._after_ending = False
+
+    def pop(self, timeout: float | None = None) -> Batch:
+        """Returns the next batch, or raises `EndOfEpoch`, `EndOfData` or `TimeoutError`.
+
+        Args:
+            timeout: Seconds; None waits and 0 fails at once. A timeout loses nothing.
+        """
+        try:
+            batch = Batch(self._native, timeout)
+        except (EndOfEpoch, EndOfData):
+            self._after_ending = True
+            raise
+        self._after_ending = False
+        return batch
+
+    def __iter__(self) -> Iterator[Batch]:
+        """Raises `EndOfData` rather than pass off the data's end as an empty epoch."""
+        while True:
+            after_ending = self._after_ending
+            try:
+                batch = self.pop()
+            except EndOfEpoch:
+                return
+            except EndOfData:
+                if after_ending:
+                    raise
+                return
+            yield batch
+            del batch
+
+    def epochs(self) -> Iterator[Iterator[Batch]]:
+        """Yields each epoch in turn, and skips what the caller left unread of the last."""
+        while self._native.has_next_epoch(None):
+            epoch = self.position.epoch
+            self._after_ending = False
+            yield iter(self)
+            if self.position.epoch == epoch and not self._after_ending:
+                self.skip_epoch()
+
+    def skip_epoch(self) -> None:
+        """Discards the rest of the epoch. The next pop reads the next one."""
+        self._native.skip_epoch()
+        self._after_ending = True
+
+    def stop(self) -> None:
+        """Ends the whole group early and closes. With no group left, pushes fail."""
+        self._native.stop()
+
+    def close(self) -> None:
+        """Leaves; with `auto_ack`, this acknowledges the last batch."""
+        self._native.close()
+
+    def detach(self) -> None:
+        """Leaves and acknowledges nothing more, as a crash would."""
+        self._native.detach()
+
+    @property
+    def position(self) -> Position:
+        """Just past what has been popped. Save it in a checkpoint, for `start=`."""
+        return Position(*self._native.position())
+
+    @property
+    def transport(self) -> str:
+        """The one in use: "shm" or "grpc"."""
+        return "shm" if self._native.uses_shared_memory() else "grpc"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        # An acknowledgement that does not get through costs at most a flagged repeat.
+        self._leave_quietly(clean=error is None)
+
+    def _leave_quietly(self, *, clean: bool) -> None:
+        try:
+            self.close() if clean else self.detach()
+        except HeadraceError as error:
+            logging.getLogger("headrace").warning(
+                "a consumer's last acknowledgement is unconfirmed: %s", error
+            )

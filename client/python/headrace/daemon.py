@@ -1,0 +1,69 @@
+"""A private daemon, for scripts and tests."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from collections.abc import Iterator
+
+from headrace.client import Client, connect
+from headrace.errors import Unavailable
+
+_READY = "listening on "
+_STOP_SECONDS = 15
+
+
+@contextlib.contextmanager
+def serve(
+    *, listen: str = "127.0.0.1:0", state_dir: str | os.PathLike[str] | None = None, **flags: object
+) -> Iterator[Client]:
+    """Runs a daemon for the length of a `with` block, and gives a client of it.
+
+    Other processes reach it at `client.address`. It also stops if this process dies.
+
+    Args:
+        listen: HOST:PORT; port 0 picks a free one.
+        state_dir: The default is a temporary folder.
+        **flags: Other flags of `headraced`, such as `memory_limit="2GiB"`.
+    """
+    owner = os.getpid()
+    folder = os.fspath(state_dir or tempfile.mkdtemp(prefix="headrace-"))
+    options = {"listen": listen, "state_dir": folder, "stop_with_stdin": True, **flags}
+    daemon = subprocess.Popen(
+        [_find_daemon(), *(f"--{name}={value}" for name, value in options.items())],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={"GLOG_minloglevel": "2", **os.environ},
+        text=True,
+        start_new_session=True,  # Ctrl-C is for the script, which then leaves in order.
+    )
+    try:
+        greeting = daemon.stdout.readline() if daemon.stdout else ""
+        if not greeting.startswith(_READY):
+            raise Unavailable(f"headraced exited with status {daemon.wait()}; it printed why")
+        with connect(greeting.removeprefix(_READY)) as client:
+            yield client
+    finally:
+        if os.getpid() == owner:
+            _stop(daemon)
+            if state_dir is None:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _find_daemon() -> str:
+    folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    program = shutil.which("headraced", path=folders)
+    if program is None:
+        raise Unavailable("headraced is neither beside this Python nor on PATH; run ./dev build")
+    return program
+
+
+def _stop(daemon: "subprocess.Popen[str]") -> None:
+    with daemon:
+        daemon.terminate()
+        try:
+            daemon.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            daemon.kill()

@@ -1,0 +1,111 @@
+"""The pushing end of a channel."""
+
+import logging
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Any, Self
+
+from headrace import _native
+from headrace.errors import HeadraceError, UnsupportedType
+
+
+class Producer:
+    """Pushes batches into a channel. It reconnects and resends by itself.
+
+    Leaving its `with` block normally finishes it; an exception only detaches it.
+    """
+
+    def __init__(self, native: _native.Producer) -> None:
+        self._native = native
+
+    def push(
+        self, batch: Mapping[str, Any], timeout: float | None = None, *, copy: bool = True
+    ) -> float:
+        """Waits for room, sends the batch, and returns the seconds that it was blocked.
+
+        Args:
+            batch: NumPy arrays or anything with DLPack, by name.
+            timeout: Seconds; None waits and 0 fails at once. A timeout queues nothing.
+            copy: False lends the arrays, which must then not change until `flush()`.
+        """
+        if type(batch) is not dict:
+            if not isinstance(batch, Mapping):
+                raise UnsupportedType(f"a batch is a dict of tensors, not a {type(batch).__name__}")
+            batch = dict(batch)
+        return self._native.push(batch, timeout, copy, "")
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Waits until the daemon has accepted every batch pushed so far."""
+        self._native.flush(timeout)
+
+    def end_epoch(self, timeout: float | None = None) -> None:
+        """Flushes, and ends this producer's part of its epoch."""
+        self._native.end_epoch(timeout)
+
+    def finish(self, timeout: float | None = None) -> None:
+        """Flushes, ends this producer's present and later epochs, and closes it.
+
+        If another thread is blocked in `push`, that fails and the producer only detaches.
+        """
+        self._native.finish(timeout)
+
+    def close(self) -> None:
+        """The same as `finish()`."""
+        self.finish()
+
+    def abort(self, reason: str) -> None:
+        """Ends the channel: consumers get what was accepted, and then `ProducerAborted`."""
+        self._native.abort(_encodable(str(reason)))
+
+    def detach(self, reason: str = "detach() was called") -> None:
+        """Flushes and leaves without ending anything. Another producer may take its place."""
+        self._native.detach(_encodable(reason))
+
+    @property
+    def producer_id(self) -> str:
+        return self._native.id()
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that the next batch belongs to."""
+        return self._native.epoch()
+
+    @property
+    def accepted(self) -> int:
+        """The batches accepted under this id, including those of earlier processes."""
+        return self._native.accepted()
+
+    @property
+    def accepted_in_epoch(self) -> int:
+        """Those of them in `epoch`: how many a restarted producer should skip."""
+        return self._native.accepted_in_epoch()
+
+    @property
+    def transport(self) -> str:
+        """The one in use: "shm" or "grpc"."""
+        return "shm" if self._native.uses_shared_memory() else "grpc"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error is None:
+            self.finish()
+        else:
+            self._abandon(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+    def _abandon(self, reason: str) -> None:
+        """Detaches where an error of its own would hide another."""
+        try:
+            self.detach(reason)
+        except HeadraceError as error:
+            logging.getLogger("headrace").warning("while detaching a producer: %s", error)
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,15 @@
+#ifndef HEADRACE_CLIENT_PYTHON_MESSAGES_H_
+#define HEADRACE_CLIENT_PYTHON_MESSAGES_H_
+
+#include <google/protobuf/message.h>
+#include <nanobind/nanobind.h>
+
+namespace headrace::python {
+
+// A message as a dict with the keys of the CLI's JSON, and with numbers as numbers.
+// A field that can be absent, and is, has None.
+nanobind::dict ToDict(const google::protobuf::Message& message);
+
+}  // namespace headrace::python
+
+#endif  // HEADRACE_CLIENT_PYTHON_MESSAGES_H_

@@ -1,0 +1,223 @@
+// headrace._native. The Python package gives it its documented shape.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "client/client.h"
+#include "client/python/arrays.h"
+#include "client/python/gil.h"
+#include "client/python/messages.h"
+#include "core/base/version.h"
+
+namespace headrace::python {
+namespace {
+
+namespace nb = nanobind;
+
+using Timeout = std::optional<double>;
+
+absl::Duration DurationOf(Timeout seconds) {
+  if (!seconds) return kNoTimeout;
+  if (!(*seconds >= 0)) {
+    Raise("InvalidArgument",
+          absl::StrCat("a timeout of ", *seconds, " is not valid: give seconds, or None to wait"));
+  }
+  return absl::Seconds(*seconds);
+}
+
+// Detaches a producer or consumer that is garbage, without holding the GIL.
+template <typename Stream>
+class Handle {
+ public:
+  explicit Handle(Stream stream) : stream_(std::move(stream)) {}
+  ~Handle() {
+    RunWithoutGil([this] { stream_.reset(); }, /*interruptible=*/false);
+  }
+  Stream* operator->() { return &*stream_; }
+
+ private:
+  std::optional<Stream> stream_;
+};
+
+using ProducerHandle = Handle<Producer>;
+using ConsumerHandle = Handle<Consumer>;
+
+double Push(ProducerHandle& producer, const nb::dict& batch, Timeout timeout, bool copy,
+            std::string structure) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(batch.size());
+  for (const auto [name, value] : batch) {
+    std::string text;
+    if (!nb::try_cast(name, text)) {
+      Raise("UnsupportedType",
+            absl::StrCat("the tensor name ", nb::repr(name).c_str(), " is not a str"));
+    }
+    tensors.push_back(ToTensor(std::move(text), value));
+  }
+  const PushOptions options = {DurationOf(timeout), copy, std::move(structure)};
+  return absl::ToDoubleSeconds(
+      Blocking([&] { return producer->Push(std::exchange(tensors, {}), options); }));
+}
+
+nb::tuple Pop(ConsumerHandle& consumer, Timeout timeout) {
+  Batch batch = Blocking([&, limit = DurationOf(timeout)] { return consumer->Pop(limit); });
+  nb::dict tensors;
+  for (Tensor& tensor : batch.tensors) {
+    const nb::str name(tensor.name.data(), tensor.name.size());
+    tensors[name] = ToArray(std::move(tensor));
+  }
+  return nb::make_tuple(tensors, batch.sequence, batch.epoch, batch.round, batch.redelivered,
+                        batch.padding, batch.structure, batch.receipt);
+}
+
+// Binds a method that takes a timeout.
+template <typename Stream, typename Result>
+auto Timed(Result (Stream::*method)(absl::Duration)) {
+  return [method](Handle<Stream>& stream, Timeout timeout) {
+    return Blocking(
+        [&, limit = DurationOf(timeout)] { return (stream.operator->()->*method)(limit); });
+  };
+}
+
+template <typename Stream>
+auto Untimed(absl::Status (Stream::*method)()) {
+  return [method](Handle<Stream>& stream) {
+    Blocking([&] { return (stream.operator->()->*method)(); });
+  };
+}
+
+template <typename Stream, typename Result>
+auto Getter(Result (Stream::*method)() const) {
+  return [method](Handle<Stream>& stream) { return (stream.operator->()->*method)(); };
+}
+
+void BindProducer(nb::module_& module) {
+  const auto timeout = nb::arg("timeout").none();
+  nb::class_<ProducerHandle>(module, "Producer")
+      .def("push", &Push, nb::arg("batch"), timeout, nb::arg("copy"), nb::arg("structure"))
+      .def("flush", Timed(&Producer::Flush), timeout)
+      .def("end_epoch", Timed(&Producer::EndEpoch), timeout)
+      .def("finish", Timed(&Producer::Finish), timeout)
+      .def("abort",
+           [](ProducerHandle& producer, const std::string& reason) {
+             Blocking([&] { return producer->Abort(reason); });
+           })
+      .def("detach",
+           [](ProducerHandle& producer, const std::string& reason) {
+             Blocking([&] { return producer->Detach(reason); });
+           })
+      .def("id", Getter(&Producer::id))
+      .def("epoch", Getter(&Producer::epoch))
+      .def("accepted", Getter(&Producer::accepted))
+      .def("accepted_in_epoch", Getter(&Producer::accepted_in_epoch))
+      .def("uses_shared_memory", Getter(&Producer::uses_shared_memory));
+}
+
+void BindConsumer(nb::module_& module) {
+  const auto timeout = nb::arg("timeout").none();
+  nb::class_<ConsumerHandle>(module, "Consumer")
+      .def("pop", &Pop, timeout)
+      .def("has_next_epoch", Timed(&Consumer::HasNextEpoch), timeout)
+      .def(
+          "acknowledge",
+          [](ConsumerHandle& consumer, uint64_t receipt, Timeout seconds) {
+            Blocking([&, limit = DurationOf(seconds)] {
+              return consumer->Acknowledge({.receipt = receipt}, limit);
+            });
+          },
+          nb::arg("receipt"), timeout)
+      .def("skip_epoch", Untimed(&Consumer::SkipEpoch))
+      .def("close", Untimed(&Consumer::Close))
+      .def("detach", Untimed(&Consumer::Detach))
+      .def("stop", Untimed(&Consumer::Stop))
+      .def("position",
+           [](ConsumerHandle& consumer) {
+             const Position position = consumer->position();
+             return nb::make_tuple(position.epoch, position.round);
+           })
+      .def("uses_shared_memory", Getter(&Consumer::uses_shared_memory));
+}
+
+void BindClient(nb::module_& module) {
+  nb::class_<Client>(module, "Client")
+      .def_static("connect",
+                  [](const std::string& address, double wait, double reconnect_timeout) {
+                    const ClientOptions options = {DurationOf(wait), DurationOf(reconnect_timeout),
+                                                   CheckSignals, LogWarning};
+                    return Blocking([&] { return Client::Connect(address, options); });
+                  })
+      .def("address", &Client::address)
+      .def(
+          "status",
+          [](const Client& client) { return ToDict(Blocking([&] { return client.GetStatus(); })); })
+      .def("create_channel",
+           [](const Client& client, const std::string& name, uint32_t capacity,
+              uint64_t capacity_bytes, uint32_t producers, const std::vector<std::string>& groups,
+              uint32_t ranks, int remainder, bool durable, const std::string& run,
+              uint32_t start_epoch) {
+             const ChannelOptions options = {capacity,   capacity_bytes,
+                                             producers,  groups,
+                                             ranks,      static_cast<Remainder>(remainder),
+                                             durable,    run,
+                                             start_epoch};
+             return ToDict(Blocking([&] { return client.CreateChannel(name, options); }).channel());
+           })
+      .def("list_channels",
+           [](const Client& client) {
+             return ToDict(Blocking([&] { return client.ListChannels(); }));
+           })
+      .def("get_channel",
+           [](const Client& client, const std::string& name) {
+             return ToDict(Blocking([&] { return client.GetChannel(name); }));
+           })
+      .def("delete_channel",
+           [](const Client& client, const std::string& name) {
+             Blocking([&] { return client.DeleteChannel(name); });
+           })
+      .def("remove_group",
+           [](const Client& client, const std::string& channel, const std::string& group) {
+             Blocking([&] { return client.RemoveGroup(channel, group); });
+           })
+      .def("producer",
+           [](const Client& client, const std::string& channel, const std::string& id,
+              int transport, double wait) {
+             const ProducerOptions options = {id, static_cast<Transport>(transport),
+                                              DurationOf(wait)};
+             return new ProducerHandle(
+                 Blocking([&] { return client.NewProducer(channel, options); }));
+           })
+      .def(
+          "consumer",
+          [](const Client& client, const std::string& channel, const std::string& group,
+             std::optional<uint32_t> rank, int transport, double wait, bool auto_ack,
+             std::optional<uint64_t> start_round, std::optional<uint32_t> start_epoch) {
+            const ConsumerOptions options = {group,
+                                             rank,
+                                             static_cast<Transport>(transport),
+                                             DurationOf(wait),
+                                             auto_ack,
+                                             start_round,
+                                             start_epoch};
+            return new ConsumerHandle(
+                Blocking([&] { return client.NewConsumer(channel, options); }));
+          },
+          nb::arg("channel"), nb::arg("group"), nb::arg("rank").none(), nb::arg("transport"),
+          nb::arg("wait"), nb::arg("auto_ack"), nb::arg("start_round").none(),
+          nb::arg("start_epoch").none());
+}
+
+}  // namespace
+
+}  // namespace headrace::python
+
+NB_MODULE(_native, module) {
+  // Handles that daemon threads still hold at exit are not leaks.
+  nanobind::set_leak_warnings(false);
+  headrace::python::ImportNumpy();
+  module.attr("version") = headrace::kVersion;
+  headrace::python::BindProducer(module);
+  headrace::python::BindConsumer(module);
+  headrace::python::BindClient(module);
+}

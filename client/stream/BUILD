@@ -1,0 +1,167 @@
+package(default_visibility = ["//bazel:client_users"])
+
+cc_library(
+    name = "assembler",
+    srcs = ["assembler.cc"],
+    hdrs = ["assembler.h"],
+    deps = [
+        ":buffer_pool",
+        ":lease",
+        "//client:batch",
+        "//core/base:status",
+        "//core/wire:batch_header",
+        "//core/wire:position",
+        "//core/wire:span_reader",
+        "//proto/headrace/v1:channel",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "buffer_pool",
+    srcs = ["buffer_pool.cc"],
+    hdrs = ["buffer_pool.h"],
+    deps = [
+        "//client:fork_guard",
+        "//core/base:mutex",
+        "//core/base:units",
+        "//core/tensor",
+    ],
+)
+
+cc_library(
+    name = "channel_stream",
+    srcs = ["channel_stream.cc"],
+    hdrs = ["channel_stream.h"],
+    deps = [
+        ":shared_arena",
+        ":stream_driver",
+        "//client:connection",
+        "//core/base:file",
+        "//core/base:mutex",
+        "//core/base:names",
+        "//core/base:status",
+        "//proto/headrace/v1:channel",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "lease",
+    srcs = ["lease.cc"],
+    hdrs = ["lease.h"],
+    deps = [
+        "//client:fork_guard",
+        "//core/base:file",
+        "//core/base:mutex",
+        "//core/base:units",
+    ],
+)
+
+cc_library(
+    name = "outbox",
+    srcs = ["outbox.cc"],
+    hdrs = ["outbox.h"],
+    deps = [
+        "//core/base:status",
+        "//core/wire:slice_codec",
+        "//proto/headrace/v1:channel",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "pop_stream",
+    srcs = ["pop_stream.cc"],
+    hdrs = ["pop_stream.h"],
+    deps = [
+        ":assembler",
+        ":channel_stream",
+        ":receipts",
+        ":wait_causes",
+        "//client:batch",
+        "//core/base:names",
+        "//core/base:status",
+    ],
+)
+
+cc_library(
+    name = "push_credit",
+    hdrs = ["push_credit.h"],
+    deps = [
+        "//core/base:file",
+        "//core/base:status",
+        "//core/wire:batch_header",
+        "//proto/headrace/v1:channel",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "push_stream",
+    srcs = ["push_stream.cc"],
+    hdrs = ["push_stream.h"],
+    deps = [
+        ":buffer_pool",
+        ":channel_stream",
+        ":outbox",
+        ":push_credit",
+        ":wait_causes",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/tensor",
+        "//core/tensor:strings",
+    ],
+)
+
+cc_library(
+    name = "receipts",
+    hdrs = ["receipts.h"],
+    deps = [
+        "//core/wire:position",
+        "//proto/headrace/v1:channel",
+    ],
+)
+
+cc_library(
+    name = "shared_arena",
+    srcs = ["shared_arena.cc"],
+    hdrs = ["shared_arena.h"],
+    deps = [
+        "//core/base:file",
+        "//core/base:status",
+        "//core/shm:handover",
+        "//proto/headrace/v1:channel",
+        "//proto/headrace/v1:daemon",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "stream_driver",
+    srcs = ["stream_driver.cc"],
+    hdrs = ["stream_driver.h"],
+    deps = [
+        "//client:connection",
+        "//core/base:clock",
+        "//core/base:status",
+        "//core/rpc:byte_buffer",
+        "//core/rpc:grpc_status",
+        "//core/rpc:waker",
+        "//core/wire:slice_codec",
+        "@system//:absl",
+        "@system//:grpc",
+    ],
+)
+
+cc_library(
+    name = "wait_causes",
+    srcs = ["wait_causes.cc"],
+    hdrs = ["wait_causes.h"],
+    deps = [
+        "//core/base:names",
+        "//core/base:units",
+        "//proto/headrace/v1:channel",
+        "@system//:absl",
+    ],
+)

@@ -1,0 +1,102 @@
+#include "client/stream/assembler.h"
+
+#include <algorithm>
+
+#include "core/base/status.h"
+#include "core/wire/batch_header.h"
+
+namespace headrace {
+namespace {
+
+// Smaller tensors are copied out, so that keeping the labels does not pin the images.
+constexpr uint64_t kMinViewBytes = 16 * kKiB;
+
+}  // namespace
+
+absl::Status Assembler::MapArena(const Descriptor& arena, size_t size) {
+  HEADRACE_ASSIGN_OR_RETURN(arena_,
+                            Mapping::Create(arena.get(), size, Mapping::Mode::kCopyOnWrite));
+  return absl::OkStatus();
+}
+
+void Assembler::Reset(uint64_t connection) {
+  connection_ = connection;
+  turn_ = 0;
+  arena_.reset();
+  open_.reset();
+}
+
+absl::StatusOr<std::vector<Arrival>> Assembler::Assemble(const v1::PopResponse& response,
+                                                         SpanReader& data) {
+  if (std::exchange(turn_, response.turn()) != response.turn()) open_.reset();
+  std::vector<Arrival> arrivals;
+  arrivals.reserve(response.deliveries_size() + 1);
+  const auto fill = [&] {
+    if (!open_ || (scatter_ && !scatter_->Fill(data))) return;
+    arrivals.push_back(*std::exchange(open_, std::nullopt));
+  };
+  fill();
+  for (const v1::Delivery& delivery : response.deliveries()) {
+    if (open_) return FailedPrecondition("the daemon began a batch inside another");
+    HEADRACE_RETURN_IF_ERROR(Begin(delivery));
+    fill();
+  }
+  if (data.remaining() > 0) return FailedPrecondition("the daemon sent data outside any batch");
+  return arrivals;
+}
+
+absl::Status Assembler::Begin(const v1::Delivery& delivery) {
+  const Position position = Position::From(delivery.position());
+  Arrival& arrival = open_.emplace(Arrival{delivery.kind_case(), position});
+  scatter_.reset();
+  if (delivery.kind_case() == v1::Delivery::KIND_NOT_SET) {
+    return absl::UnimplementedError("the daemon sent a kind of delivery that this client lacks");
+  }
+  if (!delivery.has_header()) {
+    arrival.abort_reason = delivery.aborted();
+    return absl::OkStatus();
+  }
+  HEADRACE_ASSIGN_OR_RETURN(const BatchLayout layout, LayOut(delivery.header()));
+  arrival.data_bytes = layout.data_bytes;
+  arrival.batch = {.tensors = TensorsOf(delivery.header()),
+                   .structure = delivery.header().structure(),
+                   .sequence = delivery.sequence(),
+                   .epoch = position.epoch,
+                   .round = position.round,
+                   .redelivered = delivery.redelivered(),
+                   .padding = delivery.padding()};
+  std::byte* lent = nullptr;
+  if (delivery.lease() != 0) {
+    const uint64_t size = RoundUp(layout.footprint_bytes, PageSize());
+    if (!arena_ || size > arena_->bytes().size() ||
+        delivery.offset_bytes() > arena_->bytes().size() - size) {
+      return FailedPrecondition("the daemon lent a range outside the arena");
+    }
+    const std::span pages = arena_->bytes().subspan(delivery.offset_bytes(), size);
+    arrival.lease =
+        std::make_shared<Lease>(LentRange{arena_, pages, delivery.lease(), connection_}, returns_);
+    lent = pages.data();
+  }
+
+  absl::InlinedVector<std::span<std::byte>, 4> targets;
+  for (size_t i = 0; i < layout.extents.size(); ++i) {
+    Tensor& tensor = arrival.batch.tensors[i];
+    if (lent != nullptr && tensor.size_bytes >= kMinViewBytes) {
+      tensor.data = std::shared_ptr<std::byte>(arrival.lease, lent + layout.extents[i].offset);
+      continue;
+    }
+    tensor.data = buffers_.Allocate(tensor.size_bytes);
+    if (!tensor.data) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("out of memory for a tensor of ", FormatBytes(tensor.size_bytes)));
+    }
+    if (lent != nullptr) {
+      std::copy_n(lent + layout.extents[i].offset, tensor.size_bytes, tensor.data.get());
+    }
+    targets.push_back(tensor.bytes());
+  }
+  if (lent == nullptr) scatter_.emplace(std::move(targets));
+  return absl::OkStatus();
+}
+
+}  // namespace headrace

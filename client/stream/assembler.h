@@ -1,0 +1,55 @@
+#ifndef HEADRACE_CLIENT_STREAM_ASSEMBLER_H_
+#define HEADRACE_CLIENT_STREAM_ASSEMBLER_H_
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/batch.h"
+#include "client/stream/buffer_pool.h"
+#include "client/stream/lease.h"
+#include "core/wire/position.h"
+#include "core/wire/span_reader.h"
+#include "headrace/v1/channel.pb.h"
+
+namespace headrace {
+
+// A batch or an ending that has reached the consumer whole.
+struct Arrival {
+  v1::Delivery::KindCase kind;
+  Position position;
+  Batch batch;
+  uint64_t data_bytes = 0;
+  std::shared_ptr<Lease> lease;
+  std::string abort_reason;
+};
+
+// Builds arrivals from a pop stream's responses. Not thread-safe.
+class Assembler {
+ public:
+  explicit Assembler(std::shared_ptr<LeaseReturns> returns) : returns_(std::move(returns)) {}
+
+  absl::Status MapArena(const Descriptor& arena, size_t size);
+  // Forgets the arena and any incomplete batch.
+  void Reset(uint64_t connection);
+  uint64_t connection() const { return connection_; }
+
+  // Returns what this response completes. A new turn voids an incomplete batch.
+  absl::StatusOr<std::vector<Arrival>> Assemble(const v1::PopResponse& response, SpanReader& data);
+
+ private:
+  absl::Status Begin(const v1::Delivery& delivery);
+
+  const std::shared_ptr<LeaseReturns> returns_;
+  BufferPool buffers_;
+  std::shared_ptr<Mapping> arena_;
+  uint64_t connection_ = 0;
+  uint64_t turn_ = 0;
+  std::optional<Arrival> open_;
+  std::optional<Scatter> scatter_;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_STREAM_ASSEMBLER_H_

@@ -1,0 +1,171 @@
+#include "client/stream/channel_stream.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "client/stream/shared_arena.h"
+#include "core/base/names.h"
+#include "core/base/status.h"
+
+namespace headrace {
+namespace {
+
+using std::chrono::milliseconds;
+
+// How far past its timeout a wait goes for the daemon's answer to a probe.
+constexpr Duration kProbePatience = milliseconds(500);
+constexpr Duration kMinBackoff = milliseconds(10);
+constexpr Duration kMaxBackoff = milliseconds(1000);
+constexpr Duration kMaxLogInterval = std::chrono::minutes(10);
+constexpr absl::Duration kAttachTimeout = absl::Seconds(60);
+
+// gRPC reports a broken connection under any of these.
+bool IsConnectionError(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsInternal(status) ||
+         absl::IsUnknown(status);
+}
+
+}  // namespace
+
+ChannelStream::ChannelStream(std::shared_ptr<Connection> connection, const std::string& method,
+                             std::string channel, Transport transport)
+    : connection_(std::move(connection)),
+      channel_name_(std::move(channel)),
+      driver_(connection_, method, *this),
+      transport_(transport) {}
+
+absl::Status ChannelStream::Open() {
+  driver_.Start();
+  MutexLock lock(mutex_);
+  return AwaitDaemon("attaching", DeadlineAfter(kAttachTimeout), [this] {
+    mutex_.AssertHeld();
+    return attachment_.has_value();
+  });
+}
+
+bool ChannelStream::uses_shared_memory() {
+  MutexLock lock(mutex_);
+  return shared_memory_;
+}
+
+uint64_t ChannelStream::TakeProbe() { return probe_due() ? probe_sent_ = probe_wanted_ : 0; }
+
+absl::Status ChannelStream::Await(absl::string_view what, Time deadline,
+                                  absl::FunctionRef<bool()> done,
+                                  absl::FunctionRef<std::string()> cause) {
+  if (done()) return absl::OkStatus();
+  const Time start = Clock::now();
+  Time next_log = start + kLongWait;
+  Time next_poll = start + kPollInterval;
+  uint64_t probe = 0;
+  Time probe_deadline;
+  do {
+    if (!failure_.ok()) return failure_;
+    const Time now = Clock::now();
+    const Time due = std::min(deadline, next_log);
+    if (now >= due && probe == 0) {
+      probe = ++probe_wanted_;
+      probe_deadline = now + kProbePatience;
+      driver_.Wake();
+    }
+    if (probe != 0 && (probe_answered_ >= probe || now >= probe_deadline || !connected_)) {
+      const std::string message = absl::StrFormat(
+          "%s on channel %s %s %.3g s: %s", what, Quote(channel_name_),
+          now >= deadline ? "timed out after" : "has waited", Seconds(now - start), Explain(cause));
+      if (now >= deadline) return absl::DeadlineExceededError(message);
+      probe = 0;
+      next_log = now + std::min(now - start, kMaxLogInterval);
+      MutexUnlock unlock(mutex_);
+      connection_->Log(message);
+    } else if (now >= next_poll) {
+      next_poll = now + kPollInterval;
+      MutexUnlock unlock(mutex_);
+      if (connection_->Interrupted()) return absl::CancelledError("interrupted");
+    } else {
+      changed_.WaitUntil(mutex_, std::min(next_poll, probe != 0 ? probe_deadline : due));
+    }
+  } while (!done());
+  return absl::OkStatus();
+}
+
+absl::Status ChannelStream::AwaitDaemon(absl::string_view what, Time deadline,
+                                        absl::FunctionRef<bool()> done) {
+  return Await(what, deadline, done,
+               [this] { return "the daemon at " + connection_->address() + " has not answered"; });
+}
+
+void ChannelStream::Shut(const absl::Status& status) {
+  failure_.Update(status);
+  changed_.NotifyAll();
+  MutexUnlock unlock(mutex_);
+  driver_.Stop();
+}
+
+absl::StatusOr<OutgoingMessage> ChannelStream::Attach(
+    const std::shared_ptr<grpc::Channel>& channel) {
+  v1::GetStatusResponse daemon;
+  HEADRACE_RETURN_IF_ERROR(connection_->Call(channel, kGetStatusMethod, v1::GetStatusRequest(),
+                                             &daemon, [this] { return driver_.stopping(); }));
+  socket_folder_.clear();
+  if (transport_ != Transport::kGrpc) {
+    const absl::StatusOr<std::filesystem::path> folder = FindSocketFolder(daemon);
+    if (folder.ok()) {
+      socket_folder_ = *folder;
+    } else if (transport_ == Transport::kSharedMemory) {
+      // Where it worked before, the daemon is more likely dying than out of reach.
+      MutexLock lock(mutex_);
+      return attachment_ ? absl::UnavailableError(folder.status().message()) : folder.status();
+    }
+  }
+  MutexLock lock(mutex_);
+  shared_memory_ = !socket_folder_.empty();
+  return ComposeAttach();
+}
+
+std::optional<Duration> ChannelStream::Disconnected(const absl::Status& status) {
+  MutexLock lock(mutex_);
+  connected_ = false;
+  ++connection_number_;
+  probe_sent_ = probe_answered_ = probe_wanted_;
+  OnDisconnect();
+  changed_.NotifyAll();
+  if (status.ok() || driver_.stopping()) {
+    failure_.Update(ChannelClosed("the stream to channel ", Quote(channel_name_), " has ended"));
+  } else if (!attachment_ || !IsConnectionError(status)) {
+    failure_.Update(status);
+  }
+  if (!failure_.ok()) return std::nullopt;
+
+  const Time now = Clock::now();
+  if (!lost_at_) lost_at_ = now;
+  lost_because_ = std::string(status.message());
+  const Duration absence = now - *lost_at_;
+  if (absl::FromChrono(absence) >= connection_->options().reconnect_timeout) {
+    failure_ = absl::UnavailableError(absl::StrFormat(
+        "gave up on channel %s after trying for %.3g s to reach the daemon at %s again: %s",
+        Quote(channel_name_), Seconds(absence), connection_->address(), lost_because_));
+    return std::nullopt;
+  }
+  return std::clamp(absence / 2, kMinBackoff, kMaxBackoff);
+}
+
+absl::Status ChannelStream::Redeem(const v1::ArenaOffer& offer) {
+  absl::StatusOr<Descriptor> arena = FetchArena(socket_folder_, offer);
+  const absl::Status status =
+      arena.ok() ? MapArena(*std::move(arena), offer.size_bytes()) : arena.status();
+  if (status.ok() || absl::IsUnavailable(status) || transport_ != Transport::kAuto) return status;
+  transport_ = Transport::kGrpc;
+  return absl::UnavailableError(status.message());
+}
+
+std::string ChannelStream::Explain(absl::FunctionRef<std::string()> cause) {
+  if (lost_at_) {
+    return absl::StrFormat("the connection to the daemon was lost %.3g s ago; reconnecting: %s",
+                           Seconds(Clock::now() - *lost_at_), lost_because_);
+  }
+  if (probe_answered_ >= probe_wanted_) return cause();
+  return absl::StrFormat("the daemon is slow to answer. As of %.3g s ago, %s",
+                         Seconds(Clock::now() - channel_time_), cause());
+}
+
+}  // namespace headrace

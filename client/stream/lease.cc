@@ -1,0 +1,58 @@
+#include "client/stream/lease.h"
+
+#include <sys/mman.h>
+
+#include "client/fork_guard.h"
+#include "core/base/units.h"
+
+namespace headrace {
+namespace {
+
+// Smaller ranges ride on the next acknowledgement.
+constexpr size_t kUrgentBytes = 4 * kMiB;
+constexpr size_t kMaxReturnsPerMessage = 65536;
+
+}  // namespace
+
+void LeaseReturns::Add(LentRange range, bool reusable) {
+  MutexLock lock(mutex_);
+  if (!wake_) return;
+  const bool urgent = range.pages.size() >= kUrgentBytes;
+  returned_.emplace_back(std::move(range), reusable);
+  if (urgent) wake_();
+}
+
+LeaseReturns::Ids LeaseReturns::Collect(uint64_t connection) {
+  std::vector<std::pair<LentRange, bool>> returned;
+  {
+    MutexLock lock(mutex_);
+    while (!returned_.empty() && returned.size() < kMaxReturnsPerMessage) {
+      returned.push_back(std::move(returned_.back()));
+      returned_.pop_back();
+    }
+  }
+  Ids ids;
+  for (const auto& [range, reusable] : returned) {
+    // This fails on locked memory, where the range would keep its stale pages.
+    const bool dropped = madvise(range.pages.data(), range.pages.size(), MADV_DONTNEED) == 0;
+    if (range.connection != connection) continue;
+    (reusable && dropped ? ids.released : ids.abandoned).push_back(range.lease_id);
+  }
+  return ids;
+}
+
+void LeaseReturns::Close() {
+  MutexLock lock(mutex_);
+  wake_ = nullptr;
+  returned_.clear();
+}
+
+Lease::~Lease() {
+  if (!forks_at_hand_out_ || InForkedChild()) return;
+  // A child may still be reading the copy of the view that it inherited.
+  returns_->Add(std::move(range_), /*reusable=*/*forks_at_hand_out_ == ForkCount());
+}
+
+void Lease::HandOut() { forks_at_hand_out_ = ForkCount(); }
+
+}  // namespace headrace

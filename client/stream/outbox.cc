@@ -1,0 +1,86 @@
+#include "client/stream/outbox.h"
+
+#include <algorithm>
+
+#include "core/base/status.h"
+
+namespace headrace {
+namespace {
+
+constexpr uint64_t kBacklogBytes = 8 * kMiB;
+// No further batch joins a message whose other fields have passed this.
+constexpr size_t kMaxHeaderBytesPerMessage = 128 * kKiB;
+
+}  // namespace
+
+void Outbox::Add(Entry entry) {
+  if (!entry.in_arena) bytes_ += entry.data.remaining();
+  unsent_bytes_ += entry.data.remaining();
+  entries_.push_back(std::move(entry));
+}
+
+bool Outbox::Fill(v1::PushRequest& request, std::vector<Piece>& data) {
+  uint64_t budget = std::min<uint64_t>(kChunkBytes, data_limit_ - data_sent_);
+  size_t header_bytes = 0;
+  while (true) {
+    const size_t taken = sending_.Take(budget, data);
+    budget -= taken;
+    data_sent_ += taken;
+    unsent_bytes_ -= taken;
+    if (sending_.remaining() > 0) return false;
+    if (begun_ == entries_.size()) return true;
+    if (header_bytes >= kMaxHeaderBytesPerMessage) return false;
+
+    const Entry& entry = entries_[begun_];
+    // Splitting what fits in a message of its own would only add messages.
+    const size_t size = entry.in_arena ? 0 : entry.data.remaining();
+    if (!data.empty() && size > budget && size <= kChunkBytes) return false;
+    v1::PushRequest::Batch& batch = *request.add_batches();
+    *batch.mutable_header() = entry.header;
+    batch.set_sequence(accepted_ + begun_++);
+    batch.set_in_arena(entry.in_arena);
+    header_bytes += batch.ByteSizeLong();
+    if (entry.in_arena) {
+      unsent_bytes_ -= entry.data.remaining();
+    } else {
+      sending_ = entry.data;
+    }
+  }
+}
+
+absl::Status Outbox::Confirm(uint64_t accepted, uint64_t data_limit) {
+  if (accepted < accepted_ || accepted - accepted_ > entries_.size()) {
+    return absl::DataLossError(absl::StrCat("the daemon had accepted ", accepted_,
+                                            " batches from this producer, and now counts ",
+                                            accepted));
+  }
+  for (; accepted_ < accepted; ++accepted_) {
+    const Entry& entry = entries_.front();
+    if (!entry.in_arena) bytes_ -= entry.data.remaining();
+    if (begun_ > 0) {
+      --begun_;
+    } else {
+      unsent_bytes_ -= entry.data.remaining();  // It arrived on an earlier connection.
+    }
+    entries_.pop_front();
+  }
+  data_limit_ = std::max(data_limit_, data_limit);
+  return absl::OkStatus();
+}
+
+void Outbox::Rewind() {
+  bytes_ = 0;
+  for (Entry& entry : entries_) {
+    // The daemon never reuses a range that it lost sight of, so the data is still there.
+    entry.in_arena = false;
+    bytes_ += entry.data.remaining();
+  }
+  unsent_bytes_ = bytes_;
+  begun_ = 0;
+  sending_ = {};
+  data_sent_ = data_limit_ = 0;
+}
+
+bool Outbox::backed_up() const { return entries_.size() >= 2 && bytes_ >= kBacklogBytes; }
+
+}  // namespace headrace

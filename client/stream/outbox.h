@@ -1,0 +1,56 @@
+#ifndef HEADRACE_CLIENT_STREAM_OUTBOX_H_
+#define HEADRACE_CLIENT_STREAM_OUTBOX_H_
+
+#include <deque>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "core/wire/slice_codec.h"
+#include "headrace/v1/channel.pb.h"
+
+namespace headrace {
+
+// The batches that were pushed and are not yet accepted, kept so that they can be
+// sent again. Not thread-safe.
+class Outbox {
+ public:
+  struct Entry {
+    v1::BatchHeader header;
+    Gather data;
+    // Its data is in a range that the daemon granted on this connection.
+    bool in_arena = false;
+  };
+
+  void Add(Entry entry);
+
+  // Adds what may be sent now. Returns whether nothing is left to send.
+  bool Fill(v1::PushRequest& request, std::vector<Piece>& data);
+
+  // The first response of a fresh stream sets the sequence number.
+  void StartAt(uint64_t accepted) { accepted_ = accepted; }
+  // DATA_LOSS if the daemon's count cannot be reconciled with this one.
+  absl::Status Confirm(uint64_t accepted, uint64_t data_limit);
+  // Everything will be sent again, as bytes.
+  void Rewind();
+
+  uint64_t accepted() const { return accepted_; }
+  size_t size() const { return entries_.size(); }
+  bool empty() const { return entries_.empty(); }
+  uint64_t unsent_bytes() const { return unsent_bytes_; }
+  // Whether another batch should wait, so that a slow network cannot pile them up here.
+  bool backed_up() const;
+
+ private:
+  std::deque<Entry> entries_;
+  uint64_t accepted_ = 0;
+  uint64_t bytes_ = 0;  // Not counting what is in the arena.
+  uint64_t unsent_bytes_ = 0;
+  size_t begun_ = 0;
+  Gather sending_;
+  uint64_t data_sent_ = 0;
+  uint64_t data_limit_ = 0;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_STREAM_OUTBOX_H_

@@ -1,0 +1,82 @@
+#ifndef HEADRACE_CLIENT_STREAM_POP_STREAM_H_
+#define HEADRACE_CLIENT_STREAM_POP_STREAM_H_
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "client/batch.h"
+#include "client/stream/assembler.h"
+#include "client/stream/channel_stream.h"
+#include "client/stream/receipts.h"
+
+namespace headrace {
+
+// The working part of a Consumer, whose header has the contract.
+class PopStream final : public ChannelStream {
+ public:
+  enum class Exit { kClean, kFailed, kStopGroup };
+
+  PopStream(std::shared_ptr<Connection> connection, std::string channel, ConsumerOptions options);
+  ~PopStream() override;
+
+  absl::StatusOr<Batch> Pop(absl::Duration timeout);
+  absl::StatusOr<bool> HasNextEpoch(absl::Duration timeout);
+  absl::Status Acknowledge(uint64_t receipt, absl::Duration timeout);
+  absl::Status SkipEpoch();
+  absl::Status Leave(Exit exit);
+  Position position();
+
+ private:
+  // What the daemon was last told.
+  struct Told {
+    uint64_t taken = 0;
+    uint64_t acknowledged = 0;
+    bool waiting = false;
+    uint64_t turn = 0;
+    bool leave = false;
+    friend bool operator==(const Told&, const Told&) = default;
+  };
+
+  OutgoingMessage ComposeAttach() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<OutgoingMessage> Compose(Time& ask_again) override;
+  absl::Status Handle(IncomingMessage message) override;
+  void OnDisconnect() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status MapArena(Descriptor arena, size_t size) override;
+
+  // Acknowledges if that is automatic, and waits until something has arrived.
+  absl::Status AwaitArrival(absl::Duration timeout) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<Batch> TakeArrival() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool Deadlocked() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Drops what has arrived, and has the daemon take it back.
+  void Rewind() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool WorthTelling() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Hurry() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Closed() const;
+
+  const ConsumerOptions options_;
+  const std::shared_ptr<LeaseReturns> returns_;
+  Assembler assembler_;  // Only the driver's thread touches it.
+
+  std::deque<Arrival> arrived_ ABSL_GUARDED_BY(mutex_);
+  Receipts receipts_ ABSL_GUARDED_BY(mutex_);
+  // What every pop returns once the data's end has been taken.
+  absl::Status end_ ABSL_GUARDED_BY(mutex_);
+  int waiters_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t turn_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool recalled_ ABSL_GUARDED_BY(mutex_) = false;
+  bool skipping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<Exit> exit_ ABSL_GUARDED_BY(mutex_);
+  // From when the channel counts as blocked by this consumer's own batches.
+  Time deadlocked_at_ ABSL_GUARDED_BY(mutex_) = kNever;
+  Told told_ ABSL_GUARDED_BY(mutex_);
+  uint64_t untold_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  Time gather_until_ ABSL_GUARDED_BY(mutex_);
+  // The driver will report progress without being woken.
+  bool gathering_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_STREAM_POP_STREAM_H_

@@ -1,0 +1,163 @@
+#include "client/stream/stream_driver.h"
+
+#include <grpcpp/channel.h>
+#include <grpcpp/generic/generic_stub.h>
+
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "core/base/status.h"
+#include "core/rpc/byte_buffer.h"
+#include "core/rpc/grpc_status.h"
+#include "core/rpc/waker.h"
+
+namespace headrace {
+namespace {
+
+constexpr Duration kIdleInterval = std::chrono::seconds(1);
+
+// Their addresses are the completion queue's tags.
+char wake_tag, write_tag, read_tag, finish_tag;
+
+absl::Status StatusOf(const grpc::Status& result, const grpc::ClientContext& context) {
+  const auto& trailers = context.GetServerTrailingMetadata();
+  if (const auto named = trailers.find(kReasonMetadata); named != trailers.end()) {
+    const Reason reason = ParseReason({named->second.data(), named->second.size()});
+    if (reason != Reason::kNone) return MakeError(reason, result.error_message());
+  }
+  return FromGrpc(result);
+}
+
+}  // namespace
+
+class StreamDriver::Loop {
+ public:
+  Loop(std::shared_ptr<Connection> connection, std::string method, StreamProtocol& protocol)
+      : connection_(std::move(connection)), method_(std::move(method)), protocol_(protocol) {}
+
+  void Start() {
+    thread_ = std::thread([this] { Run(); });
+  }
+
+  void Wake() { waker_.Wake(); }
+  bool stopping() const { return stopping_; }
+
+  void Stop() {
+    stopping_ = true;
+    Wake();
+    std::call_once(stopped_, [this] {
+      if (thread_.joinable()) thread_.join();
+      waker_.Close();
+      queue_.Shutdown();
+      void* tag = nullptr;
+      for (bool ok = false; queue_.Next(&tag, &ok);) {
+      }
+    });
+  }
+
+ private:
+  struct Event {
+    void* tag = nullptr;
+    bool ok = false;
+  };
+
+  void Run() {
+    // Signals are for the application's threads.
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    while (const std::optional<Duration> pause = protocol_.Disconnected(RunCall())) {
+      for (const Time until = Clock::now() + *pause; !stopping_ && Clock::now() < until;)
+        Next(until);
+    }
+  }
+
+  absl::Status RunCall() {
+    if (stopping_) return absl::CancelledError();
+    const std::shared_ptr<grpc::Channel> channel = connection_->Dial();
+    HEADRACE_ASSIGN_OR_RETURN(std::optional<OutgoingMessage> first, protocol_.Attach(channel));
+    grpc::ClientContext context;
+    const auto stream = grpc::GenericStub(channel).PrepareCall(&context, method_, &queue_);
+    stream->StartCall(&write_tag);
+
+    grpc::ByteBuffer received;
+    absl::Status own_error;
+    bool writing = true;
+    bool reading = false;
+    bool can_write = true;
+    bool can_read = true;
+    while (writing || can_read) {
+      Time ask_again = Clock::now() + kIdleInterval;
+      if (!writing && can_write && own_error.ok()) {
+        std::optional<OutgoingMessage> message =
+            first ? std::exchange(first, std::nullopt) : protocol_.Compose(ask_again);
+        writing = message.has_value();
+        if (writing) stream->Write(ToByteBuffer(*std::move(message)), &write_tag);
+      }
+      if (!reading && can_read && !(first && writing)) {
+        reading = true;
+        stream->Read(&received, &read_tag);
+      }
+      const auto [tag, ok] = Next(ask_again);
+      absl::Status error = stopping_ ? absl::CancelledError() : absl::OkStatus();
+      if (tag == &write_tag) {
+        writing = false;
+        can_write = ok;
+      } else if (tag == &read_tag) {
+        reading = false;
+        can_read = ok;
+        if (ok && own_error.ok()) error.Update(Deliver(received));
+      }
+      if (own_error.ok() && !error.ok()) {
+        own_error = error;
+        context.TryCancel();
+      }
+    }
+
+    grpc::Status result;
+    stream->Finish(&result, &finish_tag);
+    while (Next(Clock::now() + kIdleInterval).tag != &finish_tag) {
+      if (stopping_) context.TryCancel();
+    }
+    return own_error.ok() ? StatusOf(result, context) : own_error;
+  }
+
+  absl::Status Deliver(grpc::ByteBuffer& received) {
+    std::vector<grpc::Slice> slices;
+    HEADRACE_ASSIGN_OR_RETURN(IncomingMessage message, FromByteBuffer(received, slices));
+    return protocol_.Handle(std::move(message));
+  }
+
+  // No tag if the deadline came first.
+  Event Next(Time deadline) {
+    const auto left =
+        std::chrono::duration_cast<std::chrono::microseconds>(deadline - Clock::now());
+    Event event;
+    queue_.AsyncNext(&event.tag, &event.ok, gpr_time_from_micros(left.count(), GPR_TIMESPAN));
+    if (event.tag == &wake_tag) waker_.Arrived();
+    return event;
+  }
+
+  const std::shared_ptr<Connection> connection_;
+  const std::string method_;
+  StreamProtocol& protocol_;
+  grpc::CompletionQueue queue_;
+  Waker waker_{queue_, &wake_tag};
+  std::atomic<bool> stopping_ = false;
+  std::once_flag stopped_;
+  std::thread thread_;
+};
+
+StreamDriver::StreamDriver(std::shared_ptr<Connection> connection, std::string method,
+                           StreamProtocol& protocol)
+    : loop_(std::make_unique<Loop>(std::move(connection), std::move(method), protocol)) {}
+
+StreamDriver::~StreamDriver() { Stop(); }
+
+void StreamDriver::Start() { loop_->Start(); }
+void StreamDriver::Wake() { loop_->Wake(); }
+void StreamDriver::Stop() { loop_->Stop(); }
+bool StreamDriver::stopping() const { return loop_->stopping(); }
+
+}  // namespace headrace

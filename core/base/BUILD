@@ -1,0 +1,59 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "clock",
+    hdrs = ["clock.h"],
+)
+
+cc_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    deps = [
+        ":status",
+        ":units",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "mutex",
+    hdrs = ["mutex.h"],
+    deps = [
+        ":clock",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "names",
+    srcs = ["names.cc"],
+    hdrs = ["names.h"],
+    deps = [
+        ":status",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hdrs = ["status.h"],
+    deps = ["@system//:absl"],
+)
+
+cc_library(
+    name = "units",
+    srcs = ["units.cc"],
+    hdrs = ["units.h"],
+    deps = [
+        ":names",
+        ":status",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "version",
+    hdrs = ["version.h"],
+)

@@ -1,0 +1,70 @@
+#ifndef HEADRACE_CORE_BASE_FILE_H_
+#define HEADRACE_CORE_BASE_FILE_H_
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace headrace {
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  bool valid() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+// Owns a memory mapping, which outlives the descriptor that it was made from.
+class Mapping {
+ public:
+  enum class Mode { kShared, kCopyOnWrite };
+
+  static absl::StatusOr<std::unique_ptr<Mapping>> Create(int fd, size_t size, Mode mode);
+  // Maps a whole regular file copy-on-write.
+  static absl::StatusOr<std::unique_ptr<Mapping>> OfFile(const std::filesystem::path& path);
+  ~Mapping();
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+
+  std::span<std::byte> bytes() const { return bytes_; }
+
+ private:
+  explicit Mapping(std::span<std::byte> bytes) : bytes_(bytes) {}
+  const std::span<std::byte> bytes_;
+};
+
+size_t PageSize();
+
+// open(2) with O_CLOEXEC; the error names the path.
+absl::StatusOr<Descriptor> OpenFile(const std::filesystem::path& path, int flags, int mode = 0666);
+
+// Creates a folder and its parents, if they are missing.
+absl::Status MakeFolder(const std::filesystem::path& path);
+
+// Writes all of `parts` at `offset`.
+absl::Status WriteAt(int fd, uint64_t offset, std::span<const std::span<const std::byte>> parts);
+
+// Writes a file under a temporary name and renames it, so it is whole or absent.
+absl::Status WriteWholeFile(const std::filesystem::path& path,
+                            std::span<const std::span<const std::byte>> parts);
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CORE_BASE_FILE_H_

@@ -1,0 +1,32 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "byte_buffer",
+    srcs = ["byte_buffer.cc"],
+    hdrs = ["byte_buffer.h"],
+    deps = [
+        "//core/base:status",
+        "//core/wire:slice_codec",
+        "@system//:absl",
+        "@system//:grpc",
+    ],
+)
+
+cc_library(
+    name = "grpc_status",
+    hdrs = ["grpc_status.h"],
+    deps = [
+        "//core/base:names",
+        "@system//:absl",
+        "@system//:grpc",
+    ],
+)
+
+cc_library(
+    name = "waker",
+    hdrs = ["waker.h"],
+    deps = [
+        "//core/base:mutex",
+        "@system//:grpc",
+    ],
+)

@@ -1,0 +1,29 @@
+#ifndef HEADRACE_CORE_RPC_GRPC_STATUS_H_
+#define HEADRACE_CORE_RPC_GRPC_STATUS_H_
+
+#include <grpcpp/support/status.h>
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "core/base/names.h"
+
+namespace headrace {
+
+// The trailing metadata that carries a stream's Reason.
+inline constexpr char kReasonMetadata[] = "headrace-reason";
+
+inline grpc::Status ToGrpc(const absl::Status& status) {
+  // Clients drop the whole status when its metadata passes 8 KiB, and escaping triples it.
+  constexpr size_t kMaxMessageLength = 2000;
+  return {static_cast<grpc::StatusCode>(status.code()),
+          std::string(Clip(status.message(), kMaxMessageLength))};
+}
+
+inline absl::Status FromGrpc(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CORE_RPC_GRPC_STATUS_H_

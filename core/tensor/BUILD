@@ -1,0 +1,47 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "dtype",
+    srcs = ["dtype.cc"],
+    hdrs = ["dtype.h"],
+    deps = ["@system//:absl"],
+)
+
+cc_library(
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    deps = [
+        ":strings",
+        ":tensor",
+        "//core/base:file",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/base:units",
+        "@system//:absl",
+        "@system//:re2",
+    ],
+)
+
+cc_library(
+    name = "strings",
+    srcs = ["strings.cc"],
+    hdrs = ["strings.h"],
+    deps = [
+        ":tensor",
+        "//core/base:status",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "tensor",
+    srcs = ["tensor.cc"],
+    hdrs = ["tensor.h"],
+    deps = [
+        ":dtype",
+        "//core/base:status",
+        "//core/base:units",
+        "@system//:absl",
+    ],
+)

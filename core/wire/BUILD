@@ -1,0 +1,42 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "batch_header",
+    srcs = ["batch_header.cc"],
+    hdrs = ["batch_header.h"],
+    deps = [
+        "//core/base:names",
+        "//core/base:status",
+        "//core/base:units",
+        "//core/tensor",
+        "//proto/headrace/v1:tensor",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "position",
+    hdrs = ["position.h"],
+    deps = [
+        "//proto/headrace/v1:channel",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "slice_codec",
+    srcs = ["slice_codec.cc"],
+    hdrs = ["slice_codec.h"],
+    deps = [
+        ":span_reader",
+        "//core/base:status",
+        "//core/base:units",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "span_reader",
+    hdrs = ["span_reader.h"],
+    deps = ["@system//:absl"],
+)

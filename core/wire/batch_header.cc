@@ -1,0 +1,99 @@
+#include "core/wire/batch_header.h"
+
+#include <algorithm>
+
+#include "core/base/names.h"
+#include "core/base/status.h"
+
+namespace headrace {
+namespace {
+
+absl::Status CheckTensorNames(const v1::BatchHeader& header) {
+  absl::InlinedVector<absl::string_view, 8> names;
+  for (const v1::TensorSpec& spec : header.tensors()) {
+    if (spec.name().empty() || spec.name().size() > kMaxTensorNameBytes) {
+      return InvalidArgument("the tensor name ", Quote(spec.name()), " must have 1 to ",
+                             kMaxTensorNameBytes, " bytes");
+    }
+    names.push_back(spec.name());
+  }
+  std::sort(names.begin(), names.end());
+  if (const auto* twin = std::adjacent_find(names.begin(), names.end()); twin != names.end()) {
+    return InvalidArgument("the tensor name ", Quote(*twin), " is repeated in the batch");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::InlinedVector<std::span<std::byte>, 4> BatchLayout::SpansAt(std::byte* base) const {
+  absl::InlinedVector<std::span<std::byte>, 4> spans;
+  for (const Extent& extent : extents) spans.emplace_back(base + extent.offset, extent.size);
+  return spans;
+}
+
+absl::StatusOr<BatchLayout> LayOut(const v1::BatchHeader& header) {
+  if (header.tensors().empty()) {
+    return InvalidArgument("the batch is empty; it needs at least one tensor");
+  }
+  if (header.tensors_size() > kMaxTensorsPerBatch) {
+    return InvalidArgument("the batch has ", header.tensors_size(), " tensors; the limit is ",
+                           kMaxTensorsPerBatch);
+  }
+  const size_t header_bytes = header.ByteSizeLong();
+  if (header_bytes > kMaxHeaderBytes) {
+    return InvalidArgument("the batch's names, shapes and structure take ",
+                           FormatBytes(header_bytes), "; the limit is ",
+                           FormatBytes(kMaxHeaderBytes));
+  }
+  HEADRACE_RETURN_IF_ERROR(CheckTensorNames(header));
+  BatchLayout layout;
+  for (const v1::TensorSpec& spec : header.tensors()) {
+    const absl::Status status =
+        CheckSize(static_cast<DType>(spec.dtype()), spec.shape(), spec.size_bytes());
+    if (!status.ok()) return Annotate(status, absl::StrCat("tensor ", Quote(spec.name())));
+    const uint64_t offset = RoundUp(layout.footprint_bytes, kTensorAlignment);
+    layout.extents.push_back({offset, spec.size_bytes()});
+    layout.footprint_bytes = offset + spec.size_bytes();
+    layout.data_bytes += spec.size_bytes();
+  }
+  const uint64_t overhead = layout.footprint_bytes - layout.data_bytes + header_bytes;
+  layout.charged_bytes = layout.data_bytes + overhead - std::min(overhead, kFreeOverheadBytes);
+  return layout;
+}
+
+absl::Status CheckFits(uint64_t charged_bytes, uint64_t capacity_bytes, uint32_t ranks) {
+  if (charged_bytes <= capacity_bytes / ranks) return absl::OkStatus();
+  return InvalidArgument(ranks == 1 ? "a batch" : absl::StrCat("a round of ", ranks, " batches"),
+                         " of ", FormatExactBytes(charged_bytes),
+                         " can never fit in the channel's ", FormatExactBytes(capacity_bytes),
+                         "; create it with a larger capacity_bytes");
+}
+
+v1::BatchHeader HeaderOf(std::span<const Tensor> tensors) {
+  v1::BatchHeader header;
+  for (const Tensor& tensor : tensors) {
+    v1::TensorSpec& spec = *header.add_tensors();
+    spec.set_name(tensor.name);
+    spec.set_dtype(static_cast<v1::DType>(tensor.dtype));
+    spec.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+    spec.set_size_bytes(tensor.size_bytes);
+    spec.set_string_width(tensor.string_width);
+  }
+  return header;
+}
+
+std::vector<Tensor> TensorsOf(const v1::BatchHeader& header) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(header.tensors_size());
+  for (const v1::TensorSpec& spec : header.tensors()) {
+    tensors.push_back({.name = spec.name(),
+                       .dtype = static_cast<DType>(spec.dtype()),
+                       .shape = Shape(spec.shape().begin(), spec.shape().end()),
+                       .size_bytes = spec.size_bytes(),
+                       .string_width = spec.string_width()});
+  }
+  return tensors;
+}
+
+}  // namespace headrace

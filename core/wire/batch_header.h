@@ -1,0 +1,58 @@
+#ifndef HEADRACE_CORE_WIRE_BATCH_HEADER_H_
+#define HEADRACE_CORE_WIRE_BATCH_HEADER_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "core/base/units.h"
+#include "core/tensor/tensor.h"
+#include "headrace/v1/tensor.pb.h"
+
+namespace headrace {
+
+inline constexpr int kMaxTensorsPerBatch = 1024;
+inline constexpr size_t kMaxHeaderBytes = 1 * kMiB;
+// The most of an abort's or a detach's reason that is kept.
+inline constexpr size_t kMaxReasonBytes = 1000;
+
+// Smaller batches always travel as bytes: they would waste most of their pages.
+inline constexpr uint64_t kMinSharedBatchBytes = 64 * kKiB;
+
+// A batch's header and padding are free of charge up to this size.
+inline constexpr uint64_t kFreeOverheadBytes = 4 * kKiB;
+
+// Where a batch's tensors lie in memory, each at the next multiple of kTensorAlignment.
+struct BatchLayout {
+  struct Extent {
+    uint64_t offset;
+    uint64_t size;
+  };
+
+  absl::InlinedVector<Extent, 4> extents;
+  uint64_t data_bytes = 0;       // The tensors alone, as they travel.
+  uint64_t footprint_bytes = 0;  // With the padding between them.
+  // What counts against a channel's capacity_bytes: the data, and any overhead
+  // that is not free. Never less than the footprint minus kFreeOverheadBytes.
+  uint64_t charged_bytes = 0;
+
+  // The tensors' memory, for a batch that starts at `base`.
+  absl::InlinedVector<std::span<std::byte>, 4> SpansAt(std::byte* base) const;
+};
+
+// Validates a header from anywhere. The error names the tensor and the fault.
+absl::StatusOr<BatchLayout> LayOut(const v1::BatchHeader& header);
+
+// Refuses a batch that a channel could never hold a round of.
+absl::Status CheckFits(uint64_t charged_bytes, uint64_t capacity_bytes, uint32_t ranks);
+
+v1::BatchHeader HeaderOf(std::span<const Tensor> tensors);
+
+// The tensors of a valid header, with no data yet.
+std::vector<Tensor> TensorsOf(const v1::BatchHeader& header);
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CORE_WIRE_BATCH_HEADER_H_

@@ -1,0 +1,69 @@
+#ifndef HEADRACE_CORE_WIRE_SLICE_CODEC_H_
+#define HEADRACE_CORE_WIRE_SLICE_CODEC_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/base/units.h"
+#include "core/wire/span_reader.h"
+
+// The data RPCs are ordinary Protobuf, but their bulk field is never copied into
+// a message object: it is cut out of the received slices, and sent from the
+// memory where it lies.
+
+namespace headrace {
+
+// The number of the bulk `bytes` field in every message that has one.
+inline constexpr int kDataField = 3;
+
+// Data is sent in messages of about this size, which gRPC moves fastest.
+inline constexpr size_t kChunkBytes = 600 * kKiB;
+// The largest message that either end accepts.
+inline constexpr size_t kMaxMessageBytes = 16 * kMiB;
+// The most that the other fields of one message may take.
+inline constexpr size_t kMaxFieldBytes = 2 * kMiB;
+
+struct IncomingMessage {
+  std::string fields;  // Every other field, still encoded.
+  SpanReader data;     // Points into the input.
+};
+
+// Separates the data field as generated code would read it: in any position, and
+// the last one if it is repeated. Fails on broken framing; what is inside the
+// other fields is for their parser to judge.
+absl::StatusOr<IncomingMessage> SplitMessage(SpanReader input);
+
+// Bytes to send, and what keeps them alive until gRPC has let go of them.
+struct Piece {
+  ByteSpan bytes;
+  std::shared_ptr<const void> owner;
+};
+
+struct OutgoingMessage {
+  std::string fields;
+  std::vector<Piece> data;
+};
+
+// The tag and length that go between `fields` and `data_bytes` bytes of data.
+std::string DataFieldPrefix(size_t data_bytes);
+
+// One batch's data, handed out a chunk at a time.
+class Gather {
+ public:
+  void Append(Piece piece);
+  size_t remaining() const { return remaining_; }
+
+  // Moves up to `limit` bytes to `out`, and returns how many.
+  size_t Take(size_t limit, std::vector<Piece>& out);
+
+ private:
+  absl::InlinedVector<Piece, 2> pieces_;
+  size_t index_ = 0;
+  size_t remaining_ = 0;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CORE_WIRE_SLICE_CODEC_H_

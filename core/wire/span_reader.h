@@ -1,0 +1,91 @@
+#ifndef HEADRACE_CORE_WIRE_SPAN_READER_H_
+#define HEADRACE_CORE_WIRE_SPAN_READER_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+
+namespace headrace {
+
+using ByteSpan = std::span<const std::byte>;
+
+// Reads bytes that lie in several pieces as one sequence. It owns none of them.
+class SpanReader {
+ public:
+  void Append(ByteSpan span) {
+    if (span.empty()) return;
+    spans_.push_back(span);
+    remaining_ += span.size();
+  }
+
+  size_t remaining() const { return remaining_; }
+
+  // The next contiguous bytes, at most `limit`; empty only at the end.
+  ByteSpan Next(size_t limit) {
+    if (remaining_ == 0) return {};
+    ByteSpan& current = spans_[index_];
+    const ByteSpan part = current.first(std::min(limit, current.size()));
+    current = current.subspan(part.size());
+    if (current.empty()) ++index_;
+    remaining_ -= part.size();
+    return part;
+  }
+
+  // Passes the next `count` bytes, or all that remain, to `visit` piece by piece.
+  // Returns how many that was.
+  template <typename Visitor>
+  size_t Visit(size_t count, Visitor visit) {
+    count = std::min(count, remaining_);
+    for (size_t left = count; left > 0;) {
+      const ByteSpan part = Next(left);
+      visit(part);
+      left -= part.size();
+    }
+    return count;
+  }
+
+  size_t Read(std::span<std::byte> target) {
+    return Visit(target.size(), [out = target.data()](ByteSpan part) mutable {
+      std::memcpy(out, part.data(), part.size());
+      out += part.size();
+    });
+  }
+
+  size_t Skip(size_t count) {
+    return Visit(count, [](ByteSpan) {});
+  }
+
+ private:
+  std::vector<ByteSpan> spans_;
+  size_t index_ = 0;
+  size_t remaining_ = 0;
+};
+
+// Fills a batch's tensors from data that arrives over several messages.
+class Scatter {
+ public:
+  explicit Scatter(absl::InlinedVector<std::span<std::byte>, 4> targets)
+      : targets_(std::move(targets)) {}
+
+  // Takes what it still needs from `source`. Returns whether it is complete.
+  bool Fill(SpanReader& source) {
+    for (; index_ < targets_.size(); ++index_) {
+      std::span<std::byte>& target = targets_[index_];
+      target = target.subspan(source.Read(target));
+      if (!target.empty()) return false;
+    }
+    return true;
+  }
+
+ private:
+  absl::InlinedVector<std::span<std::byte>, 4> targets_;
+  size_t index_ = 0;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CORE_WIRE_SPAN_READER_H_

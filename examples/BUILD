@@ -1,0 +1,5 @@
+cc_binary(
+    name = "cpp_producer",
+    srcs = ["cpp_producer.cc"],
+    deps = ["//client"],
+)

@@ -1,0 +1,35 @@
+"""Starts a private daemon and the producer process, for the examples that train."""
+
+import contextlib
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import headrace
+
+CHANNEL = "fashion-mnist"
+
+
+@contextlib.contextmanager
+def fashion_mnist_feed(epochs: int, ranks: int = 1) -> Iterator[headrace.Client]:
+    """Gives a client whose channel CHANNEL is being filled, and leaves nothing running."""
+    with headrace.serve() as client:
+        client.create_channel(CHANNEL, ranks=ranks)
+        script = Path(__file__).with_name("producer.py")
+        command = [sys.executable, str(script), client.address, CHANNEL, f"--epochs={epochs}"]
+        producer = subprocess.Popen(command, start_new_session=True)
+
+        def abort_if_it_fails() -> None:
+            # A channel waits for a failed producer's replacement, and none will come.
+            if producer.wait() > 0:
+                client.producer(CHANNEL).abort("the producer process failed")
+
+        watcher = threading.Thread(target=abort_if_it_fails)
+        watcher.start()
+        try:
+            yield client
+        finally:
+            producer.terminate()
+            watcher.join()

@@ -1,0 +1,30 @@
+package(default_visibility = ["//bazel:server_users"])
+
+cc_library(
+    name = "host",
+    srcs = ["host.cc"],
+    hdrs = ["host.h"],
+    deps = [
+        "//core/base:file",
+        "//core/base:status",
+        "//core/base:units",
+        "@system//:absl",
+    ],
+)
+
+cc_binary(
+    name = "headraced",
+    srcs = ["main.cc"],
+    deps = [
+        ":host",
+        "//core/base:status",
+        "//core/base:units",
+        "//core/base:version",
+        "//server/channel:registry",
+        "//server/rpc:handover_server",
+        "//server/rpc:rpc_server",
+        "@system//:absl",
+        "@system//:absl_flags",
+        "@system//:glog",
+    ],
+)

@@ -1,0 +1,100 @@
+#include "server/channel/arena.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/base/status.h"
+#include "core/wire/batch_header.h"
+
+namespace headrace::server {
+
+absl::StatusOr<std::shared_ptr<Arena>> Arena::Create(uint32_t id, size_t size, size_t warm_bytes) {
+  size = RoundUp(size, PageSize());
+  Descriptor file(memfd_create("headrace-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  // Sealed, so that no client can shrink it and fault the daemon.
+  if (!file.valid() || ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
+      fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    return SystemError("cannot create an arena");
+  }
+  HEADRACE_ASSIGN_OR_RETURN(auto mapping,
+                            Mapping::Create(file.get(), size, Mapping::Mode::kShared));
+  return std::shared_ptr<Arena>(new Arena(id, std::move(file), std::move(mapping), warm_bytes));
+}
+
+Arena::Arena(uint32_t id, Descriptor file, std::unique_ptr<Mapping> mapping, size_t warm_bytes)
+    : id_(id),
+      file_(std::move(file)),
+      mapping_(std::move(mapping)),
+      warm_bytes_(warm_bytes),
+      free_{{0, size()}} {}
+
+std::shared_ptr<Block> Arena::Allocate(size_t size) {
+  const size_t alignment = size >= kMinSharedBatchBytes ? PageSize() : kTensorAlignment;
+  size = RoundUp(std::max<size_t>(size, 1), alignment);
+  MutexLock lock(mutex_);
+  for (auto range = free_.begin(); range != free_.end(); ++range) {
+    const auto [begin, end] = *range;
+    const size_t offset = RoundUp(begin, alignment);
+    if (offset + size > end) continue;
+    free_.erase(range);
+    if (begin < offset) free_.emplace(begin, offset);
+    if (offset + size < end) free_.emplace(offset + size, end);
+    return std::make_shared<Block>(shared_from_this(), offset, size);
+  }
+  return nullptr;
+}
+
+void Arena::Retire() {
+  MutexLock lock(mutex_);
+  if (std::exchange(warm_bytes_, 0) == 0) return;
+  for (const auto& [begin, end] : free_) Discard(begin, end);
+}
+
+void Arena::Free(size_t offset, size_t size, bool discard) {
+  MutexLock lock(mutex_);
+  size_t end = offset + size;
+  if (const auto after = free_.find(end); after != free_.end()) {
+    end = after->second;
+    free_.erase(after);
+  }
+  auto range = free_.lower_bound(offset);
+  if (range != free_.begin() && std::prev(range)->second == offset) {
+    (--range)->second = end;
+  } else {
+    range = free_.emplace_hint(range, offset, end);
+  }
+  if (discard || offset >= warm_bytes_) {
+    // The pages at its edges go too, once their other users have gone.
+    Discard(std::max(range->first, offset / PageSize() * PageSize()),
+            std::min(end, RoundUp(offset + size, PageSize())));
+  }
+}
+
+void Arena::Discard(size_t begin, size_t end) const {
+  begin = RoundUp(begin, PageSize());
+  end = end / PageSize() * PageSize();
+  if (begin >= end) return;
+  // On failure the pages merely stay resident.
+  fallocate(fd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(begin),
+            static_cast<off_t>(end - begin));
+}
+
+Block::~Block() {
+  if (!abandoned_) arena_->Free(offset_, size_, discard_);
+}
+
+void Block::Abandon() {
+  if (!abandoned_.exchange(true)) arena_->abandoned_bytes_ += size_;
+}
+
+void Block::Shrink(size_t size) {
+  size = RoundUp(std::max<size_t>(size, 1), PageSize());
+  if (size >= size_) return;
+  arena_->Free(offset_ + size, size_ - size, /*discard=*/false);
+  size_ = size;
+}
+
+}  // namespace headrace::server

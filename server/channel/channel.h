@@ -1,0 +1,125 @@
+#ifndef HEADRACE_SERVER_CHANNEL_CHANNEL_H_
+#define HEADRACE_SERVER_CHANNEL_CHANNEL_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/base/mutex.h"
+#include "server/channel/payload.h"
+#include "server/channel/queue.h"
+#include "server/channel/room.h"
+#include "server/channel/wait_meter.h"
+
+namespace headrace::server {
+
+inline constexpr size_t kMaxClientsPerChannel = 2048;
+
+// An attached producer or consumer. Every call is made under the channel's mutex.
+class Member {
+ public:
+  enum class Role { kProducer, kConsumer };
+
+  virtual ~Member() = default;
+  virtual Role role() const = 0;
+  // Has its stream served if there is anything to do.
+  virtual void WakeIfNeeded() = 0;
+  // Leaves the channel, and ends its stream with `status`.
+  virtual void End(absl::Status status) = 0;
+  // Blocked in a push, or starved in a pop.
+  virtual bool Waiting() const = 0;
+  // Whether stopping the daemon now would cost it data.
+  virtual bool Busy() const = 0;
+  virtual void Describe(v1::Channel* channel) const = 0;
+};
+
+// Joins a queue to its room, arena, log and attached clients, under one mutex.
+// Lock order: Registry, Channel, then Arena or Tickets.
+class Channel {
+ public:
+  // `log_folder` is used if the options are durable.
+  static absl::StatusOr<std::shared_ptr<Channel>> Create(std::string name,
+                                                         const v1::ChannelOptions& options,
+                                                         const std::filesystem::path& log_folder);
+  // Rebuilds a durable channel. Null if its creation had never completed.
+  static absl::StatusOr<std::shared_ptr<Channel>> Recover(std::string name,
+                                                          const std::filesystem::path& log_folder);
+
+  const std::string& name() const { return name_; }
+  const std::string& incarnation_id() const { return incarnation_id_; }
+  const v1::ChannelOptions& options() const { return options_; }
+
+  Mutex mutex;
+
+  Queue& queue() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { return queue_; }
+  Room& room() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { return room_; }
+  const std::shared_ptr<Arena>& arena() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { return arena_; }
+  absl::StatusOr<Group*> FindGroup(const std::string& name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+
+  // Fails if the channel is closed or has too many clients.
+  absl::Status CheckAdmits() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  void Add(Member& member) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { members_.push_back(&member); }
+  void Remove(Member& member) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    std::erase(members_, &member);
+  }
+  // A copy, so that members can be ended on the way.
+  std::vector<Member*> members() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { return members_; }
+  void CountRedelivery() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { ++redelivered_; }
+  void NoteDetach(std::string note) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    last_detach_ = std::move(note);
+  }
+
+  // Opens a fresh arena if unreleased ranges leave no room in this one.
+  absl::StatusOr<std::shared_ptr<Block>> Allocate(size_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+
+  // These change the queue only once the log, if there is one, has the change.
+  absl::Status Accept(const std::string& producer_id, Payload payload)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  absl::Status PutProducer(stored::Producer record) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  absl::Status Abort(const std::string& reason) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+
+  // Follows through on any change: frees batches, grants room and wakes members.
+  void Settle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+
+  // Grants no more room.
+  void BeginDrain() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { draining_ = true; }
+  // Ends every stream with `status`, refuses new ones, and lets go of the log.
+  void Close(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  // Lets go of the log, whose folder is about to be deleted.
+  void DropLog() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { log_.reset(); }
+
+  v1::Channel Describe() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+
+ private:
+  Channel(std::string name, std::string incarnation_id, const v1::ChannelOptions& options);
+
+  absl::Status OpenArena() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  absl::Status LoadPayloads(const std::vector<Log::Segment>& segments)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  absl::Status Checkpoint() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  absl::Status Record(const stored::Event& event, ByteSpan data = {})
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  void SweepIntoLog() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+
+  const std::string name_;
+  const std::string incarnation_id_;
+  const v1::ChannelOptions options_;
+  Queue queue_ ABSL_GUARDED_BY(mutex);
+  Room room_ ABSL_GUARDED_BY(mutex);
+  std::shared_ptr<Arena> arena_ ABSL_GUARDED_BY(mutex);
+  std::optional<Log> log_ ABSL_GUARDED_BY(mutex);
+  std::vector<Member*> members_ ABSL_GUARDED_BY(mutex);
+  absl::Status closed_ ABSL_GUARDED_BY(mutex);
+  bool draining_ ABSL_GUARDED_BY(mutex) = false;
+  WaitMeter blocked_ ABSL_GUARDED_BY(mutex);
+  WaitMeter starved_ ABSL_GUARDED_BY(mutex);
+  std::optional<Time> last_push_ ABSL_GUARDED_BY(mutex);
+  std::string last_detach_ ABSL_GUARDED_BY(mutex);
+  uint64_t redelivered_ ABSL_GUARDED_BY(mutex) = 0;
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_CHANNEL_CHANNEL_H_

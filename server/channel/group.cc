@@ -1,0 +1,206 @@
+#include "server/channel/group.h"
+
+#include <algorithm>
+
+#include "core/base/status.h"
+#include "server/channel/options.h"
+
+namespace headrace::server {
+namespace {
+
+using Kind = Handout::Kind;
+
+// Endings take no room in the channel, so they need a bound of their own.
+constexpr size_t kMaxOutstanding = 2 * kMaxCapacity;
+
+// A client without prefetch never says that it waits, and takes all that it is sent.
+bool Wants(const Reader& reader) { return reader.waiting || reader.prefetch == 0; }
+
+bool HasRoom(const Reader& reader, bool shared) {
+  if (reader.outstanding.size() >= kMaxOutstanding) return false;
+  if (reader.untaken() == 0) return true;
+  return !shared &&
+         (reader.untaken() < reader.prefetch || reader.untaken_bytes < reader.prefetch_bytes);
+}
+
+uint64_t BytesPerBatch(Amount round) { return round.bytes / std::max<uint64_t>(round.batches, 1); }
+
+void Forget(Reader& reader, Amount round) {
+  reader.held -= round;
+  if (round.batches > 0) --reader.held_batches;
+}
+
+}  // namespace
+
+absl::Status Group::Join(Reader& reader, std::optional<Start> start) {
+  const auto exited = [](const Seat& seat) { return seat.last_exit != Seat::Exit::kNone; };
+  const auto failed = [](const Seat& seat) { return seat.last_exit == Seat::Exit::kFailed; };
+  if (std::all_of(seats_.begin(), seats_.end(), exited) ||
+      std::any_of(seats_.begin(), seats_.end(), failed)) {
+    RealignRanks();
+  }
+  if (start) {
+    ledger_.Reopen(reader.rank);
+    const Position next = ledger_.NextFor(reader.rank);
+    const Position wanted = {start->epoch.value_or(next.epoch), start->round};
+    if (wanted < next) {
+      return absl::OutOfRangeError(absl::StrCat(
+          "cannot start at ", wanted.ToString(), ": the group has acknowledged everything before ",
+          next.ToString(), ". To go back, create the channel with a new run and start_epoch"));
+    }
+    ledger_.Skip(reader.rank, {}, wanted);
+  }
+  reader.epoch = ledger_.NextFor(reader.rank).epoch;
+  Seat& seat = seats_[reader.rank];
+  seat.readers.push_back(&reader);
+  seat.latest_token = reader.token;
+  seat.last_exit = Seat::Exit::kNone;
+  return absl::OkStatus();
+}
+
+void Group::Rejoin(Reader& reader, uint32_t epoch, Position acknowledged,
+                   std::span<const Handout> held) {
+  for (const Handout& handout : held) {
+    const auto loan = handout.kind == Kind::kBatch
+                          ? ledger_.Lend(handout.position, reader.rank, reader.token)
+                          : std::nullopt;
+    Record(reader, handout, loan ? loan->round : Amount{});
+  }
+  Take(reader, reader.sent());
+  // One rank's acknowledgements can be taken back, but not those that settled a round.
+  if (seats_.size() > 1) ledger_.Skip(reader.rank, {}, acknowledged);
+  ledger_.Unsee(reader.rank, reader.token);
+  reader.epoch = epoch;
+  seats_[reader.rank].readers.push_back(&reader);
+  seats_[reader.rank].last_exit = Seat::Exit::kNone;
+}
+
+void Group::Leave(Reader& reader, bool failed) {
+  for (const Reader::Outstanding& item : reader.outstanding) {
+    if (item.round.batches > 0) ledger_.Return(item.handout.position, reader.rank, /*seen=*/true);
+  }
+  Seat& seat = seats_[reader.rank];
+  std::erase(seat.readers, &reader);
+  seat.last_exit = failed ? Seat::Exit::kFailed : Seat::Exit::kClean;
+}
+
+std::optional<Handout> Group::Peek(const Reader& reader, Supply supply) const {
+  const bool shared = seats_[reader.rank].readers.size() > 1;
+  if (reader.at_end || !HasRoom(reader, shared)) return std::nullopt;
+  const Position here = {reader.epoch, 0};
+  if (stopped_) return Handout{Kind::kEndOfData, here};
+  if (const auto ready = ledger_.FirstReady(reader.rank); ready && ready->epoch <= reader.epoch) {
+    if (shared && !Wants(reader) && PeerIsWaiting(reader)) return std::nullopt;
+    return Handout{Kind::kBatch, *ready};
+  }
+  // While a peer could still hand a batch back, an ending would be premature.
+  if (shared && (!Wants(reader) || PeerHasUntaken(reader))) return std::nullopt;
+  if (reader.epoch < supply.open_epoch) return Handout{Kind::kEndOfEpoch, here};
+  if (supply.ended) return Handout{Kind::kEndOfData, here};
+  return std::nullopt;
+}
+
+std::optional<Handout> Group::Deal(Reader& reader, Supply supply) {
+  std::optional<Handout> handout = Peek(reader, supply);
+  if (!handout) return std::nullopt;
+  Amount round;
+  if (handout->kind == Kind::kBatch) {
+    const Ledger::Loan loan = *ledger_.Lend(handout->position, reader.rank, reader.token);
+    handout->redelivered = loan.repeat;
+    round = loan.round;
+  }
+  Record(reader, *handout, round);
+  if (reader.prefetch == 0) Take(reader, reader.sent());
+  return handout;
+}
+
+void Group::Take(Reader& reader, uint64_t count) {
+  for (; reader.taken < count; ++reader.taken) {
+    reader.untaken_bytes -=
+        BytesPerBatch(reader.outstanding[reader.taken - reader.acknowledged].round);
+  }
+}
+
+void Group::Acknowledge(Reader& reader, uint64_t count) {
+  Take(reader, count);
+  for (; reader.acknowledged < count; ++reader.acknowledged) {
+    const auto& [handout, round] = reader.outstanding.front();
+    if (round.batches > 0) ledger_.Acknowledge(handout.position, reader.rank);
+    if (handout.kind == Kind::kEndOfEpoch) ledger_.Pass(reader.rank, handout.position.NextEpoch());
+    Forget(reader, round);
+    reader.outstanding.pop_front();
+  }
+}
+
+void Group::Rewind(Reader& reader) {
+  while (reader.untaken() > 0) {
+    const auto& [handout, round] = reader.outstanding.back();
+    if (round.batches > 0) ledger_.Return(handout.position, reader.rank, /*seen=*/false);
+    if (handout.kind == Kind::kEndOfEpoch) reader.epoch = handout.position.epoch;
+    if (handout.kind == Kind::kEndOfData) reader.at_end = false;
+    Forget(reader, round);
+    reader.outstanding.pop_back();
+  }
+  reader.untaken_bytes = 0;
+}
+
+void Group::SkipEpoch(Reader& reader) {
+  Rewind(reader);
+  if (reader.epoch >= kMaxEpoch) return;
+  const Position here = {reader.epoch, 0};
+  ledger_.Skip(reader.rank, here, here.NextEpoch());
+  ++reader.epoch;
+}
+
+bool Group::ShouldRewind(const Reader& reader, Supply supply) const {
+  if (reader.untaken() == 0) return false;
+  const auto& peers = seats_[reader.rank].readers;
+  const uint32_t epoch =
+      reader.outstanding[reader.taken - reader.acknowledged].handout.position.epoch;
+  return std::any_of(peers.begin(), peers.end(), [&](const Reader* peer) {
+    return peer != &reader && Wants(*peer) && !peer->at_end && peer->epoch >= epoch &&
+           !Peek(*peer, supply);
+  });
+}
+
+void Group::Stop() {
+  stopped_ = true;
+  ledger_.SettleAll();
+}
+
+void Group::RealignRanks() {
+  for (uint32_t rank = 0; rank < seats_.size(); ++rank) {
+    if (!seats_[rank].readers.empty()) continue;
+    ledger_.Reopen(rank);
+    seats_[rank].last_exit = Seat::Exit::kNone;
+  }
+}
+
+void Group::Record(Reader& reader, Handout handout, Amount round) {
+  if (handout.kind == Kind::kEndOfEpoch) ++reader.epoch;
+  if (handout.kind == Kind::kEndOfData) reader.at_end = true;
+  reader.outstanding.push_back({handout, round});
+  reader.held += round;
+  if (round.batches > 0) ++reader.held_batches;
+  reader.untaken_bytes += BytesPerBatch(round);
+  reader.waiting = false;
+}
+
+bool Group::PeerIsWaiting(const Reader& reader) const {
+  const auto& peers = seats_[reader.rank].readers;
+  const uint32_t epoch = ledger_.FirstReady(reader.rank)->epoch;
+  return std::any_of(peers.begin(), peers.end(), [&](const Reader* peer) {
+    return peer->waiting && !peer->at_end && peer->epoch >= epoch;
+  });
+}
+
+bool Group::PeerHasUntaken(const Reader& reader) const {
+  const auto& peers = seats_[reader.rank].readers;
+  return std::any_of(peers.begin(), peers.end(), [&](const Reader* peer) {
+    if (peer == &reader || peer->untaken() == 0) return false;
+    const Handout& first = peer->outstanding[peer->taken - peer->acknowledged].handout;
+    return first.kind == Kind::kBatch && first.position.epoch <= reader.epoch;
+  });
+}
+
+}  // namespace headrace::server

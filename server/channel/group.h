@@ -1,0 +1,89 @@
+#ifndef HEADRACE_SERVER_CHANNEL_GROUP_H_
+#define HEADRACE_SERVER_CHANNEL_GROUP_H_
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/channel/ledger.h"
+#include "server/channel/reader.h"
+
+namespace headrace::server {
+
+// How far the producers have come.
+struct Supply {
+  uint32_t open_epoch = 0;
+  bool ended = false;
+};
+
+// Where a new consumer wants to start. Without an epoch, in the group's.
+struct Start {
+  std::optional<uint32_t> epoch;
+  uint64_t round = 0;
+};
+
+// Deals one group's batches and endings to its consumers. With one rank any
+// number of consumers share the batches; with several, each rank has at most
+// one. Not thread-safe.
+class Group {
+ public:
+  Group(std::string name, uint32_t ranks, Position start)
+      : name_(std::move(name)), ledger_(ranks, start), seats_(ranks) {}
+
+  // Attaches a new consumer. If this is a job starting again, the absent ranks go
+  // back to the first round that not all had acknowledged. OUT_OF_RANGE if
+  // `start` is in the past. A reader must leave before it is destroyed.
+  absl::Status Join(Reader& reader, std::optional<Start> start);
+  // Attaches a consumer that lost its connection. See v1.PopRequest.Resume.
+  void Rejoin(Reader& reader, uint32_t epoch, Position acknowledged, std::span<const Handout> held);
+  // What it has not acknowledged goes out again, flagged.
+  void Leave(Reader& reader, bool failed);
+
+  // What Deal() would hand out.
+  std::optional<Handout> Peek(const Reader& reader, Supply supply) const;
+  std::optional<Handout> Deal(Reader& reader, Supply supply);
+
+  // Counts are cumulative, and must not exceed reader.sent().
+  void Take(Reader& reader, uint64_t count);
+  void Acknowledge(Reader& reader, uint64_t count);
+  // Takes back what the reader has not taken.
+  void Rewind(Reader& reader);
+  // Rewinds, then discards the rest of the reader's epoch.
+  void SkipEpoch(Reader& reader);
+  // Whether the reader should rewind, because another is starved.
+  bool ShouldRewind(const Reader& reader, Supply supply) const;
+
+  // Gives up every batch, present and future.
+  void Stop();
+
+  const std::string& name() const { return name_; }
+  bool stopped() const { return stopped_; }
+  Ledger& ledger() { return ledger_; }
+  const Ledger& ledger() const { return ledger_; }
+  std::span<Reader* const> readers(uint32_t rank) const { return seats_[rank].readers; }
+  // The last consumer to join this rank, or 0.
+  uint64_t latest_token(uint32_t rank) const { return seats_[rank].latest_token; }
+
+ private:
+  struct Seat {
+    std::vector<Reader*> readers;
+    uint64_t latest_token = 0;
+    enum class Exit { kNone, kClean, kFailed } last_exit = Exit::kNone;
+  };
+
+  void RealignRanks();
+  void Record(Reader& reader, Handout handout, Amount round);
+  bool PeerIsWaiting(const Reader& reader) const;
+  bool PeerHasUntaken(const Reader& reader) const;
+
+  std::string name_;
+  Ledger ledger_;
+  std::vector<Seat> seats_;
+  bool stopped_ = false;
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_CHANNEL_GROUP_H_

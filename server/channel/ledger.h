@@ -1,0 +1,89 @@
+#ifndef HEADRACE_SERVER_CHANNEL_LEDGER_H_
+#define HEADRACE_SERVER_CHANNEL_LEDGER_H_
+
+#include <optional>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
+#include "absl/container/inlined_vector.h"
+#include "core/wire/position.h"
+#include "server/channel/amount.h"
+
+namespace headrace::server {
+
+// What each rank of one group has been sent and has acknowledged. A round is
+// settled once every rank has acknowledged its batch. Not thread-safe.
+//
+// A batch moves: ready -> out (Lend), out -> ready (Return), out -> acknowledged
+// (Acknowledge), ready -> acknowledged (Skip), acknowledged -> ready (Reopen).
+class Ledger {
+ public:
+  struct Loan {
+    Amount round;
+    bool repeat;
+  };
+
+  Ledger(uint32_t ranks, Position start) : lanes_(ranks, Lane{.passed = start}) {}
+
+  // Adds a round that has a batch for the first `ranks` ranks.
+  void AddRound(Position position, uint32_t ranks, Amount amount);
+
+  std::optional<Position> FirstReady(uint32_t rank) const;
+  // Nothing unless that batch is ready.
+  std::optional<Loan> Lend(Position position, uint32_t rank, uint64_t holder);
+  // `seen` says whether the holder's application may have got the batch.
+  void Return(Position position, uint32_t rank, bool seen);
+  // The holder is back and never saw its returned batches.
+  void Unsee(uint32_t rank, uint64_t holder);
+  void Acknowledge(Position position, uint32_t rank);
+
+  // Records that a rank has read up to `position`.
+  void Pass(uint32_t rank, Position position);
+  // Acknowledges the rank's ready batches in [from, to), and those yet to come.
+  void Skip(uint32_t rank, Position from, Position to);
+  // Takes back a rank's part in every round that is not settled.
+  void Reopen(uint32_t rank);
+
+  // Settles a round whatever its state.
+  void Settle(Position position);
+  void SettleAll();
+  // The rounds settled since the last call.
+  std::vector<Position> TakeSettled() { return std::exchange(settled_, {}); }
+
+  // Where a new consumer of this rank would start.
+  Position NextFor(uint32_t rank) const;
+  // Every rank is past this.
+  Position Passed() const;
+  // Where a restarted job would start.
+  Position Floor() const;
+  bool Awaits(Position position) const { return rounds_.contains(position); }
+  size_t unsettled() const { return rounds_.size(); }
+
+ private:
+  struct Slot {
+    enum State : uint8_t { kReady, kOut, kAcknowledged } state = kReady;
+    bool repeat = false;
+    bool repeat_before_loan = false;
+    uint64_t holder = 0;
+  };
+  struct Round {
+    absl::InlinedVector<Slot, 1> slots;
+    Amount amount;
+    uint32_t unacknowledged;
+  };
+  struct Lane {
+    absl::btree_set<Position> ready;
+    Position passed;
+  };
+
+  Slot* Find(Position position, uint32_t rank);
+
+  absl::btree_map<Position, Round> rounds_;
+  std::vector<Lane> lanes_;
+  std::vector<Position> settled_;
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_CHANNEL_LEDGER_H_

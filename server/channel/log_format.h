@@ -1,0 +1,35 @@
+#ifndef HEADRACE_SERVER_CHANNEL_LOG_FORMAT_H_
+#define HEADRACE_SERVER_CHANNEL_LOG_FORMAT_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/wire/span_reader.h"
+#include "server/channel/stored.pb.h"
+
+// The bytes of one log segment. docs/storage.md describes them.
+
+namespace headrace::server {
+
+inline constexpr uint32_t kLogFormatVersion = 1;
+
+struct LogRecord {
+  stored::Event event;
+  ByteSpan data;  // Points into the segment.
+};
+
+// What a segment starts with.
+std::string SegmentPreamble();
+
+// The part of a record that goes before `data`.
+std::string EncodeRecord(const stored::Event& event, ByteSpan data);
+
+// Reads a segment, without the torn record that it may end in. What it returns
+// starts with a checkpoint and is safe to give to Queue::Replay(). DATA_LOSS,
+// with the offset, for any other damage.
+absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment);
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_CHANNEL_LOG_FORMAT_H_

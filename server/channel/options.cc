@@ -1,0 +1,95 @@
+#include "server/channel/options.h"
+
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "core/base/names.h"
+#include "core/base/status.h"
+#include "core/base/units.h"
+
+namespace headrace::server {
+namespace {
+
+absl::Status CheckRange(absl::string_view option, uint64_t value, uint64_t low, uint64_t high) {
+  if (value >= low && value <= high) return absl::OkStatus();
+  return InvalidArgument(option, " is ", value, "; it must be from ", low, " to ", high);
+}
+
+absl::Status CheckGroups(const v1::ChannelOptions& options) {
+  HEADRACE_RETURN_IF_ERROR(
+      CheckRange("the number of groups", options.groups_size(), 1, kMaxGroups));
+  std::set<absl::string_view> seen;
+  for (const std::string& group : options.groups()) {
+    HEADRACE_RETURN_IF_ERROR(CheckName("group", group));
+    if (!seen.insert(group).second) {
+      return InvalidArgument("the group ", Quote(group), " is listed twice");
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::string GroupsText(const v1::ChannelOptions& options) {
+  const std::set<std::string> sorted(options.groups().begin(), options.groups().end());
+  return absl::StrCat("[", absl::StrJoin(sorted, ", "), "]");
+}
+
+std::string RemainderText(const v1::ChannelOptions& options) {
+  return absl::AsciiStrToLower(
+      absl::StripPrefix(v1::Remainder_Name(options.remainder()), "REMAINDER_"));
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ChannelOptions> CompleteOptions(v1::ChannelOptions options) {
+  if (!options.has_capacity()) options.set_capacity(16);
+  if (!options.has_capacity_bytes()) options.set_capacity_bytes(256 * kMiB);
+  if (!options.has_producers()) options.set_producers(1);
+  if (!options.has_ranks()) options.set_ranks(1);
+  if (options.groups().empty()) options.add_groups("default");
+  if (options.remainder() == v1::REMAINDER_UNSPECIFIED) options.set_remainder(v1::REMAINDER_DROP);
+
+  HEADRACE_RETURN_IF_ERROR(CheckRange("capacity", options.capacity(), 1, kMaxCapacity));
+  HEADRACE_RETURN_IF_ERROR(CheckRange("producers", options.producers(), 1, kMaxProducers));
+  HEADRACE_RETURN_IF_ERROR(CheckRange("ranks", options.ranks(), 1, kMaxRanks));
+  HEADRACE_RETURN_IF_ERROR(CheckRange("start_epoch", options.start_epoch(), 0, kMaxEpoch / 2));
+  HEADRACE_RETURN_IF_ERROR(CheckGroups(options));
+  if (options.capacity_bytes() == 0) return InvalidArgument("capacity_bytes must not be 0");
+  if (!v1::Remainder_IsValid(options.remainder())) {
+    return InvalidArgument("unknown remainder rule ", options.remainder());
+  }
+  if (options.run().size() > kMaxNameBytes) {
+    return InvalidArgument("the run id is longer than ", kMaxNameBytes, " bytes");
+  }
+  if (options.ranks() > options.capacity()) {
+    return InvalidArgument("a round of ", options.ranks(),
+                           " batches can never fit in a capacity of ", options.capacity(),
+                           "; raise capacity to at least ranks");
+  }
+  options.DiscardUnknownFields();
+  return options;
+}
+
+std::string DescribeDifferences(const v1::ChannelOptions& existing,
+                                const v1::ChannelOptions& requested) {
+  std::vector<std::string> differences;
+  const auto compare = [&](absl::string_view option, const auto& is, const auto& wanted) {
+    if (is != wanted) differences.push_back(absl::StrCat(option, " is ", is, ", not ", wanted));
+  };
+  const auto word = [](bool value) { return std::string(value ? "true" : "false"); };
+  compare("capacity", existing.capacity(), requested.capacity());
+  compare("capacity_bytes", existing.capacity_bytes(), requested.capacity_bytes());
+  compare("producers", existing.producers(), requested.producers());
+  compare("groups", GroupsText(existing), GroupsText(requested));
+  compare("ranks", existing.ranks(), requested.ranks());
+  compare("remainder", RemainderText(existing), RemainderText(requested));
+  compare("durable", word(existing.durable()), word(requested.durable()));
+  // A producer's script need not know where the trainer resumed.
+  if (!requested.run().empty() || requested.start_epoch() != 0) {
+    compare("start_epoch", existing.start_epoch(), requested.start_epoch());
+  }
+  return absl::StrJoin(differences, "; ");
+}
+
+}  // namespace headrace::server

@@ -1,0 +1,24 @@
+#ifndef HEADRACE_SERVER_CHANNEL_OPTIONS_H_
+#define HEADRACE_SERVER_CHANNEL_OPTIONS_H_
+
+#include "absl/status/statusor.h"
+#include "headrace/v1/channel.pb.h"
+
+namespace headrace::server {
+
+inline constexpr uint32_t kMaxCapacity = 65536;
+inline constexpr uint32_t kMaxRanks = 1024;
+inline constexpr uint32_t kMaxProducers = 1024;
+inline constexpr int kMaxGroups = 64;
+inline constexpr uint32_t kMaxEpoch = 2'000'000'000;
+
+// Fills in the defaults and checks the limits.
+absl::StatusOr<v1::ChannelOptions> CompleteOptions(v1::ChannelOptions options);
+
+// Lists where complete options differ from a channel's, or returns "".
+std::string DescribeDifferences(const v1::ChannelOptions& existing,
+                                const v1::ChannelOptions& requested);
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_CHANNEL_OPTIONS_H_

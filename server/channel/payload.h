@@ -1,0 +1,23 @@
+#ifndef HEADRACE_SERVER_CHANNEL_PAYLOAD_H_
+#define HEADRACE_SERVER_CHANNEL_PAYLOAD_H_
+
+#include <memory>
+
+#include "core/wire/batch_header.h"
+#include "server/channel/arena.h"
+#include "server/channel/log.h"
+
+namespace headrace::server {
+
+// One stored batch, shared by every group.
+struct Payload {
+  v1::BatchHeader header;
+  BatchLayout layout;
+  std::shared_ptr<Block> block;
+  Log::Pin log_segment;    // Null unless the channel is durable.
+  bool recovered = false;  // From the log, so it may have been delivered before.
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_CHANNEL_PAYLOAD_H_

@@ -1,0 +1,134 @@
+// What a consumer's stream sends, and how the consumer appears to others.
+
+#include "server/channel/pop_session.h"
+
+namespace headrace::server {
+namespace {
+
+// No further delivery joins a message whose other fields have passed this.
+constexpr size_t kMaxHeaderBytesPerMessage = 128 * kKiB;
+
+}  // namespace
+
+std::optional<OutgoingMessage> PopSession::Collect() {
+  MutexLock lock(channel_.mutex);
+  if (!HasNews()) return std::nullopt;
+  v1::PopResponse response;
+  OutgoingMessage message;
+  if (sending_.remaining() > 0) {
+    sending_.Take(kChunkBytes, message.data);
+  } else if (!outcome_) {
+    AddDeliveries(response, message.data);
+  }
+  if (RecallDue()) {
+    recalled_ = true;
+    response.set_recall(true);
+  }
+  if (!greeted_) start_.CopyTo(response.mutable_position());
+  // A probe asks whether anything is left to come, so it waits for the batch in hand.
+  AddCommonFields(response, /*answer_probe=*/sending_.remaining() == 0);
+  told_ = CurrentStanding();
+  response.set_turn(told_.turn);
+  response.set_acknowledged(told_.acknowledged);
+  response.set_full_of_own_batches(told_.full_of_own_batches);
+  response.set_producer_blocked(told_.producer_blocked);
+  message.fields = response.SerializeAsString();
+  if (!response.deliveries().empty()) channel_.Settle();
+  return message;
+}
+
+void PopSession::AddDeliveries(v1::PopResponse& response, std::vector<Piece>& data) {
+  const Queue& queue = channel_.queue();
+  size_t data_bytes = 0;
+  size_t header_bytes = 0;
+  while (data_bytes < kChunkBytes && header_bytes < kMaxHeaderBytesPerMessage && HasDelivery()) {
+    const Handout handout = *group_->Deal(reader_, queue.supply());
+    v1::Delivery& delivery = *response.add_deliveries();
+    handout.position.CopyTo(delivery.mutable_position());
+    if (handout.kind == Handout::Kind::kBatch) {
+      AddBatch(handout, delivery);
+      data_bytes += sending_.Take(kChunkBytes - data_bytes, data);
+    } else if (handout.kind == Handout::Kind::kEndOfEpoch) {
+      delivery.set_end_of_epoch(true);
+    } else if (queue.abort_reason() && !group_->stopped()) {
+      delivery.set_aborted(*queue.abort_reason());
+    } else {
+      delivery.set_end_of_data(true);
+    }
+    header_bytes += delivery.ByteSizeLong();
+  }
+}
+
+void PopSession::AddBatch(const Handout& handout, v1::Delivery& delivery) {
+  bool padding = false;
+  const QueuedBatch& batch = channel_.queue().BatchAt(handout.position, reader_.rank, &padding);
+  const Payload& payload = *batch.payload;
+  *delivery.mutable_header() = payload.header;
+  delivery.set_sequence(batch.sequence);
+  delivery.set_padding(padding);
+  delivery.set_redelivered(handout.redelivered || payload.recovered);
+  if (delivery.redelivered()) channel_.CountRedelivery();
+
+  const Block& block = *payload.block;
+  if (shared_memory_ && payload.layout.footprint_bytes >= kMinSharedBatchBytes &&
+      &block.arena() == channel_.arena().get() && leases_.Allows(block)) {
+    delivery.set_lease(leases_.Lend(payload.block, reader_.sent() - 1));
+    delivery.set_offset_bytes(block.offset());
+    return;
+  }
+  sending_ = {};
+  for (const ByteSpan tensor : payload.layout.SpansAt(block.data())) {
+    sending_.Append({tensor, payload.block});
+  }
+}
+
+PopSession::Standing PopSession::CurrentStanding() const {
+  Standing standing = {turn_, reader_.acknowledged};
+  if (!outcome_ && reader_.waiting && !HasDelivery()) {
+    const std::optional<uint64_t> blocked = channel_.room().first_in_line();
+    standing.full_of_own_batches = channel_.queue().FullBecauseOf(reader_, blocked.value_or(1));
+    standing.producer_blocked = standing.full_of_own_batches && blocked;
+  }
+  return standing;
+}
+
+bool PopSession::HasDelivery() const {
+  return !recalled_ && group_->Peek(reader_, channel_.queue().supply());
+}
+
+bool PopSession::RecallDue() const {
+  return !outcome_ && !recalled_ && group_->ShouldRewind(reader_, channel_.queue().supply());
+}
+
+bool PopSession::HasNews() const {
+  if (!greeted_ || told_ != CurrentStanding()) return true;
+  return !outcome_ && (sending_.remaining() > 0 || probe_ != 0 || ArenaChanged() || HasDelivery() ||
+                       RecallDue());
+}
+
+void PopSession::WakeIfNeeded() {
+  channel_.mutex.AssertHeld();
+  if (HasNews()) wake_();
+}
+
+bool PopSession::Waiting() const {
+  channel_.mutex.AssertHeld();
+  return reader_.waiting;
+}
+
+bool PopSession::Busy() const {
+  channel_.mutex.AssertHeld();
+  return !channel_.options().durable() && (reader_.untaken() > 0 || HasDelivery());
+}
+
+void PopSession::Describe(v1::Channel* channel) const {
+  channel_.mutex.AssertHeld();
+  const auto index = static_cast<int>(group_ - channel_.queue().groups().data());
+  v1::ConsumerInfo& info = *channel->mutable_groups(index)->add_consumers();
+  info.set_rank(reader_.rank);
+  info.set_held_batches(reader_.held_batches);
+  info.set_shared_memory(shared_memory_);
+  info.set_waiting(reader_.waiting);
+}
+
+}  // namespace headrace::server

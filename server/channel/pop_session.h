@@ -1,0 +1,81 @@
+#ifndef HEADRACE_SERVER_CHANNEL_POP_SESSION_H_
+#define HEADRACE_SERVER_CHANNEL_POP_SESSION_H_
+
+#include <memory>
+#include <optional>
+
+#include "server/channel/channel_session.h"
+#include "server/channel/leases.h"
+
+namespace headrace::server {
+
+// One consumer's stream: sends it batches, as leases or as bytes, and takes its
+// acknowledgements.
+class PopSession final : public ChannelSession {
+ public:
+  // Attaches as `first` asks. The rest of that message is left to Digest().
+  static absl::StatusOr<std::unique_ptr<StreamSession>> Start(Registry& registry,
+                                                              IncomingMessage first, Wake wake);
+  // See v1.ChannelService.RemoveGroup.
+  static absl::Status RemoveGroup(Registry& registry, const v1::RemoveGroupRequest& request);
+  ~PopSession() override;
+
+  void Receive(IncomingMessage message) override;
+  bool Digest() override;
+  void EndOfInput() override;
+  std::optional<OutgoingMessage> Collect() override;
+  void Tick(Time) override {}
+
+  Role role() const override { return Role::kConsumer; }
+  void WakeIfNeeded() override;
+  void End(absl::Status status) override;
+  bool Waiting() const override;
+  bool Busy() const override;
+  void Describe(v1::Channel* channel) const override;
+
+ private:
+  // The part of a response that is sent whenever it changes.
+  struct Standing {
+    uint64_t turn = 0;
+    uint64_t acknowledged = 0;
+    bool full_of_own_batches = false;
+    bool producer_blocked = false;
+    friend bool operator==(const Standing&, const Standing&) = default;
+  };
+
+  using ChannelSession::ChannelSession;
+
+  absl::Status Attach(const v1::PopRequest::Attach& attach)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::Status Join(const v1::PopRequest::Attach& attach)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::Status Rejoin(const v1::PopRequest::Resume& resume)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::Status Apply() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  void Leave(absl::Status status, bool failed) ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::Status Replaced() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+
+  void AddDeliveries(v1::PopResponse& response, std::vector<Piece>& data)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  void AddBatch(const Handout& handout, v1::Delivery& delivery)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  Standing CurrentStanding() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  bool HasDelivery() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  bool RecallDue() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  bool HasNews() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+
+  v1::PopRequest request_;  // Only the stream's own thread touches it.
+
+  Group* group_ ABSL_GUARDED_BY(channel_.mutex) = nullptr;
+  Reader reader_ ABSL_GUARDED_BY(channel_.mutex);
+  Position start_ ABSL_GUARDED_BY(channel_.mutex);
+  Leases leases_ ABSL_GUARDED_BY(channel_.mutex){channel_.options().capacity_bytes()};
+  Gather sending_ ABSL_GUARDED_BY(channel_.mutex);  // The rest of a batch that goes as bytes.
+  uint64_t turn_ ABSL_GUARDED_BY(channel_.mutex) = 0;
+  bool recalled_ ABSL_GUARDED_BY(channel_.mutex) = false;
+  Standing told_ ABSL_GUARDED_BY(channel_.mutex);
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_CHANNEL_POP_SESSION_H_

@@ -1,0 +1,138 @@
+// What a producer's stream sends, and how the producer appears to others.
+
+#include <algorithm>
+
+#include "server/channel/push_session.h"
+
+namespace headrace::server {
+namespace {
+
+// gRPC reads ahead of the daemon. These bound what it can hold: for a channel's
+// streams together, and for each.
+constexpr uint64_t kChannelWindowBytes = 64 * kMiB;
+constexpr uint64_t kMinWindowBytes = 1 * kMiB;
+constexpr uint64_t kMaxWindowBytes = 16 * kMiB;
+
+// Enough ranges that a same-host producer seldom waits for the next.
+constexpr uint64_t kSpareBytes = 8 * kMiB;
+constexpr uint64_t kMinSpares = 2;
+constexpr uint64_t kMaxSpares = 32;
+
+}  // namespace
+
+std::optional<OutgoingMessage> PushSession::Collect() {
+  MutexLock lock(channel_.mutex);
+  if (!outcome_) {
+    absl::Status status = channel_.queue().CheckOpen();
+    if (status.ok()) status = JoinLine();
+    if (!status.ok()) Fail(status);
+  }
+  if (!HasNews()) return std::nullopt;
+
+  v1::PushResponse response;
+  if (!outcome_) {
+    if (const absl::Status status = AddCredit(response); !status.ok()) Fail(status);
+  }
+  if (!greeted_) response.set_producer_id(id_);
+  AddCommonFields(response, ProbeAnswerable());
+  told_.accepted = record().accepted();
+  told_.epoch = record().epoch();
+  told_.ended = ended_;
+  told_.data_limit = std::max(told_.data_limit, consumed_bytes_ + DataWindow());
+  response.set_accepted_batches(told_.accepted);
+  response.set_accepted_in_epoch(record().accepted_in_epoch());
+  response.set_epoch(told_.epoch);
+  response.set_ended(told_.ended);
+  response.set_data_limit_bytes(told_.data_limit);
+  return OutgoingMessage{response.SerializeAsString()};
+}
+
+absl::Status PushSession::AddCredit(v1::PushResponse& response) {
+  if (!announcing_) return absl::OkStatus();
+  v1::PushResponse::Credit& credit = *response.mutable_credit();
+  const size_t wanted = SparesWanted();
+  while (spares_.size() < wanted) {
+    const uint32_t arena_id = channel_.arena()->id();
+    HEADRACE_ASSIGN_OR_RETURN(auto block,
+                              channel_.Allocate(account_.batch_bytes + kFreeOverheadBytes));
+    // A response's ranges all lie in one arena.
+    const bool fresh_arena = channel_.arena()->id() != arena_id;
+    if (fresh_arena) {
+      spares_.resize(told_.spares);
+      credit.clear_ranges();
+    }
+    v1::PushResponse::Range& range = *credit.add_ranges();
+    range.set_offset_bytes(block->offset());
+    range.set_size_bytes(block->size());
+    spares_.push_back(std::move(block));
+    if (fresh_arena) break;
+  }
+  told_.spares = spares_.size();
+  told_.granted = account_.granted;
+  told_.recall = account_.recalled;
+  credit.set_turn(turn_);
+  credit.set_batches(told_.granted.batches);
+  credit.set_bytes(told_.granted.bytes);
+  credit.set_recall(told_.recall);
+  return absl::OkStatus();
+}
+
+size_t PushSession::SparesWanted() const {
+  const uint64_t size = account_.batch_bytes;
+  if (!shared_memory_ || !announcing_ || account_.recalled || size < kMinSharedBatchBytes) return 0;
+  return std::min({account_.credit.batches, account_.credit.bytes / size,
+                   std::clamp(kSpareBytes / size, kMinSpares, kMaxSpares)});
+}
+
+// A probe asks whether the channel is really full, which a pending recall leaves open.
+bool PushSession::ProbeAnswerable() const {
+  return probe_ != 0 && !(account_.in_line && channel_.room().recalling());
+}
+
+bool PushSession::HasNews() const {
+  if (!greeted_ || told_.accepted != record().accepted() || told_.epoch != record().epoch() ||
+      told_.ended != ended_) {
+    return true;
+  }
+  if (outcome_) return false;
+  const bool credit_changed =
+      announcing_ && (told_.granted != account_.granted || told_.recall != account_.recalled);
+  return credit_changed || spares_.size() < SparesWanted() || ArenaChanged() || ProbeAnswerable() ||
+         consumed_bytes_ + DataWindow() / 2 > told_.data_limit;
+}
+
+uint64_t PushSession::DataWindow() const {
+  return std::clamp(kChannelWindowBytes / std::max<size_t>(channel_.room().accounts(), 1),
+                    kMinWindowBytes, kMaxWindowBytes);
+}
+
+void PushSession::WakeIfNeeded() {
+  channel_.mutex.AssertHeld();
+  const Queue& queue = channel_.queue();
+  if (HasNews() || (paused_ && account_.earmarked) || !queue.open() ||
+      (parked_ && record().epoch() <= queue.supply().open_epoch)) {
+    wake_();
+  }
+}
+
+bool PushSession::Waiting() const {
+  channel_.mutex.AssertHeld();
+  return account_.in_line || parked_;
+}
+
+bool PushSession::Busy() const {
+  channel_.mutex.AssertHeld();
+  return account_.earmarked || account_.uploading.batches > 0;
+}
+
+void PushSession::Describe(v1::Channel* channel) const {
+  channel_.mutex.AssertHeld();
+  v1::ProducerInfo& info = *channel->add_producers();
+  info.set_producer_id(id_);
+  info.set_epoch(record().epoch());
+  info.set_accepted_batches(record().accepted());
+  info.set_shared_memory(shared_memory_);
+  info.set_blocked(Waiting());
+}
+
+}  // namespace headrace::server

@@ -1,0 +1,104 @@
+#ifndef HEADRACE_SERVER_CHANNEL_PUSH_SESSION_H_
+#define HEADRACE_SERVER_CHANNEL_PUSH_SESSION_H_
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "server/channel/channel_session.h"
+
+namespace headrace::server {
+
+// One producer's stream: admits its batches, copies them into the arena, and
+// keeps it in credit.
+class PushSession final : public ChannelSession {
+ public:
+  // Attaches as `first` asks. The rest of that message is left to Digest().
+  static absl::StatusOr<std::unique_ptr<StreamSession>> Start(Registry& registry,
+                                                              IncomingMessage first, Wake wake);
+  ~PushSession() override;
+
+  void Receive(IncomingMessage message) override;
+  bool Digest() override;
+  void EndOfInput() override;
+  std::optional<OutgoingMessage> Collect() override;
+  void Tick(Time now) override;
+
+  Role role() const override { return Role::kProducer; }
+  void WakeIfNeeded() override;
+  void End(absl::Status status) override;
+  bool Waiting() const override;
+  bool Busy() const override;
+  void Describe(v1::Channel* channel) const override;
+
+ private:
+  // The batch that is arriving. A resend has no block and is only skipped.
+  struct Upload {
+    Payload payload;
+    std::optional<Scatter> scatter;
+    uint64_t missing_bytes = 0;
+  };
+  // What the client was last told.
+  struct Told {
+    uint64_t accepted = 0;
+    uint32_t epoch = 0;
+    Amount granted;
+    uint64_t data_limit = 0;
+    size_t spares = 0;
+    bool recall = false;
+    bool ended = false;
+  };
+
+  using ChannelSession::ChannelSession;
+
+  absl::Status Attach(const v1::PushRequest::Attach& attach)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  // These two return false when the message has to wait.
+  absl::StatusOr<bool> DigestBatches() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::StatusOr<bool> Begin(v1::PushRequest::Batch& batch)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::StatusOr<std::shared_ptr<Block>> TakeSpare(uint64_t size)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  void Fill() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::Status Commit(Payload payload) ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::Status DigestControls() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::Status DigestEnding() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::Status JoinLine() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::Status AddCredit(v1::PushResponse& response) ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  void Leave(absl::Status status, absl::string_view note)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+
+  const stored::Producer& record() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  size_t SparesWanted() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  bool ProbeAnswerable() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  bool HasNews() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  uint64_t DataWindow() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+
+  // Only the stream's own thread touches these.
+  std::string id_;
+  v1::PushRequest request_;
+  SpanReader data_;
+  int next_batch_ = 0;
+  std::optional<Upload> upload_;
+
+  Account account_ ABSL_GUARDED_BY(channel_.mutex);
+  uint64_t turn_ ABSL_GUARDED_BY(channel_.mutex) = 0;
+  // Whether the account's credit is the client's to know: it asked for it.
+  bool announcing_ ABSL_GUARDED_BY(channel_.mutex) = false;
+  // The size of a batch that waits for its epoch to open.
+  std::optional<uint64_t> parked_ ABSL_GUARDED_BY(channel_.mutex);
+  bool paused_ ABSL_GUARDED_BY(channel_.mutex) = false;
+  std::deque<std::shared_ptr<Block>> spares_ ABSL_GUARDED_BY(channel_.mutex);
+  uint64_t consumed_bytes_ ABSL_GUARDED_BY(channel_.mutex) = 0;
+  // Since when it has held room that others may want, and sent nothing.
+  std::optional<Time> silent_since_ ABSL_GUARDED_BY(channel_.mutex);
+  // Its record as of its leaving, after which the id may be another's.
+  std::optional<stored::Producer> last_record_ ABSL_GUARDED_BY(channel_.mutex);
+  bool ended_ ABSL_GUARDED_BY(channel_.mutex) = false;
+  Told told_ ABSL_GUARDED_BY(channel_.mutex);
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_CHANNEL_PUSH_SESSION_H_

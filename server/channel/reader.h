@@ -1,0 +1,52 @@
+#ifndef HEADRACE_SERVER_CHANNEL_READER_H_
+#define HEADRACE_SERVER_CHANNEL_READER_H_
+
+#include <deque>
+
+#include "core/wire/position.h"
+#include "server/channel/amount.h"
+
+namespace headrace::server {
+
+// A batch or an ending, as it goes to one consumer.
+struct Handout {
+  enum class Kind { kBatch, kEndOfEpoch, kEndOfData };
+
+  Kind kind = Kind::kBatch;
+  Position position;
+  bool redelivered = false;
+};
+
+// One attached consumer. After Group::Join only its Group changes it.
+struct Reader {
+  struct Outstanding {
+    Handout handout;
+    // The whole round's. Nothing for an ending, or for a batch that is another's.
+    Amount round;
+  };
+
+  uint64_t token = 0;
+  uint32_t rank = 0;
+  // See v1.PopRequest.Attach.
+  uint32_t prefetch = 0;
+  uint64_t prefetch_bytes = 0;
+
+  uint32_t epoch = 0;  // That of the next handout.
+  bool at_end = false;
+  bool waiting = false;
+
+  // Handouts are counted from 0: acknowledged <= taken <= sent().
+  uint64_t acknowledged = 0;
+  uint64_t taken = 0;
+  std::deque<Outstanding> outstanding;
+  uint32_t held_batches = 0;
+  Amount held;  // The rounds of those batches.
+  uint64_t untaken_bytes = 0;
+
+  uint64_t sent() const { return acknowledged + outstanding.size(); }
+  uint64_t untaken() const { return sent() - taken; }
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_CHANNEL_READER_H_

@@ -1,0 +1,98 @@
+#include "server/channel/room.h"
+
+#include <algorithm>
+
+namespace headrace::server {
+
+void Room::Close(Account& account) {
+  GiveUp(account);
+  EndUpload(account);
+  std::erase(accounts_, &account);
+}
+
+void Room::Ask(Account& account, uint64_t bytes, bool ahead) {
+  GiveUp(account);
+  account.batch_bytes = bytes;
+  account.in_line = true;
+  account.ahead = ahead;
+  line_.push_back(&account);
+}
+
+void Room::GiveUp(Account& account) {
+  reserved_ -= account.credit;
+  if (account.in_line) std::erase(line_, &account);
+  account = {.uploading = account.uploading};
+}
+
+bool Room::Spend(Account& account, uint64_t bytes) {
+  const Amount cost = {1, bytes};
+  if (!account.credit.Covers(cost)) return false;
+  account.credit -= cost;
+  account.uploading += cost;
+  account.batch_bytes = bytes;
+  account.earmarked = false;
+  return true;
+}
+
+void Room::EndUpload(Account& account) {
+  reserved_ -= account.uploading;
+  account.uploading = {};
+}
+
+void Room::Serve(Amount stored) {
+  recalling_ = false;
+  while (!line_.empty()) {
+    Account& first = *line_.front();
+    const Amount wanted = {1, first.batch_bytes};
+    if (!capacity_.Covers(stored + reserved_ + wanted)) return Recall(stored + wanted);
+    line_.pop_front();
+    first.in_line = false;
+    first.earmarked = true;
+    Grant(first, wanted);
+  }
+  if (capacity_.Covers(stored + reserved_)) GrantAhead(capacity_ - stored - reserved_);
+}
+
+std::optional<uint64_t> Room::first_in_line() const {
+  if (line_.empty()) return std::nullopt;
+  return line_.front()->batch_bytes;
+}
+
+void Room::Grant(Account& account, Amount amount) {
+  account.credit += amount;
+  account.granted += amount;
+  reserved_ += amount;
+}
+
+void Room::Recall(Amount needed) {
+  for (const Account* account : accounts_) needed += account->uploading;
+  if (!capacity_.Covers(needed)) return;
+  for (Account* account : accounts_) {
+    // Recalling room before its first use could pass it back and forth for ever.
+    if (account->credit == Amount{} || account->earmarked) continue;
+    account->recalled = true;
+    account->ahead = false;
+    recalling_ = true;
+  }
+}
+
+void Room::GrantAhead(Amount free) {
+  const uint64_t sharers = accounts_.size();
+  for (Account* account : accounts_) {
+    if (!account->ahead) continue;
+    const uint64_t size = std::max<uint64_t>(account->batch_bytes, 1);
+    const auto share = [&](Amount amount) {
+      return std::min(amount.batches, amount.bytes / size) / sharers;
+    };
+    const uint64_t fair = share(capacity_);
+    const uint64_t held = std::min(account->credit.batches, account->credit.bytes / size);
+    if (held > fair / 2) continue;
+    const uint64_t count = std::min(share(free), fair - held);
+    // Credit left over from batches of other sizes counts towards the new total.
+    const auto missing = [](uint64_t goal, uint64_t has) { return goal - std::min(goal, has); };
+    Grant(*account, {missing(held + count, account->credit.batches),
+                     missing((held + count) * size, account->credit.bytes)});
+  }
+}
+
+}  // namespace headrace::server

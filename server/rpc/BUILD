@@ -1,0 +1,70 @@
+package(default_visibility = ["//bazel:server_users"])
+
+cc_library(
+    name = "channel_service",
+    srcs = ["channel_service.cc"],
+    hdrs = ["channel_service.h"],
+    deps = [
+        ":stream_loop",
+        "//core/rpc:grpc_status",
+        "//proto/headrace/v1:channel_grpc",
+        "//server/channel:pop_session",
+        "//server/channel:push_session",
+        "//server/channel:registry",
+    ],
+)
+
+cc_library(
+    name = "daemon_service",
+    hdrs = ["daemon_service.h"],
+    deps = [
+        "//core/base:version",
+        "//proto/headrace/v1:daemon_grpc",
+        "//server/channel:registry",
+    ],
+)
+
+cc_library(
+    name = "handover_server",
+    srcs = ["handover_server.cc"],
+    hdrs = ["handover_server.h"],
+    deps = [
+        "//core/base:file",
+        "//core/base:status",
+        "//core/shm:handover",
+        "//server/channel:tickets",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "rpc_server",
+    srcs = ["rpc_server.cc"],
+    hdrs = ["rpc_server.h"],
+    deps = [
+        ":channel_service",
+        ":daemon_service",
+        "//core/base:clock",
+        "//core/base:names",
+        "//core/base:status",
+        "//server/channel:registry",
+        "@system//:absl",
+        "@system//:grpc",
+        "@system//:grpc_reflection",
+    ],
+)
+
+cc_library(
+    name = "stream_loop",
+    srcs = ["stream_loop.cc"],
+    hdrs = ["stream_loop.h"],
+    deps = [
+        "//core/base:status",
+        "//core/rpc:byte_buffer",
+        "//core/rpc:grpc_status",
+        "//core/rpc:waker",
+        "//server/channel:stream_session",
+        "@system//:absl",
+        "@system//:grpc",
+    ],
+)

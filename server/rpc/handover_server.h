@@ -1,0 +1,42 @@
+#ifndef HEADRACE_SERVER_RPC_HANDOVER_SERVER_H_
+#define HEADRACE_SERVER_RPC_HANDOVER_SERVER_H_
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "core/base/file.h"
+#include "server/channel/tickets.h"
+
+namespace headrace::server {
+
+// Trades tickets for arena descriptors on a Unix socket, until it is destroyed.
+class HandoverServer {
+ public:
+  // The caller must hold the lock on `folder`. `tickets` must outlive the server.
+  static absl::StatusOr<std::unique_ptr<HandoverServer>> Start(const std::filesystem::path& folder,
+                                                               std::string instance_id,
+                                                               Tickets& tickets);
+  ~HandoverServer();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  HandoverServer(std::filesystem::path path, std::string instance_id, Tickets& tickets,
+                 Descriptor listener, Descriptor stop);
+  void Run();
+  void Answer(int connection);
+
+  const std::filesystem::path path_;
+  const std::string instance_id_;
+  Tickets& tickets_;
+  const Descriptor listener_;
+  const Descriptor stop_;
+  std::thread thread_;
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_RPC_HANDOVER_SERVER_H_

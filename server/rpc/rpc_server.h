@@ -1,0 +1,49 @@
+#ifndef HEADRACE_SERVER_RPC_RPC_SERVER_H_
+#define HEADRACE_SERVER_RPC_RPC_SERVER_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/base/clock.h"
+#include "server/channel/registry.h"
+
+namespace headrace::server {
+
+// Serves the API, health and reflection over gRPC until it is destroyed.
+class RpcServer {
+ public:
+  struct Options {
+    // HOST:PORT. Port 0 picks a free one.
+    std::string listen = "127.0.0.1:7411";
+    // Threads that carry the data streams.
+    int data_threads = 1;
+    // A silent peer is given up within this time.
+    Duration peer_timeout = std::chrono::seconds(15);
+    // For GetStatus to report.
+    std::string state_dir;
+    std::string socket_path;
+  };
+
+  // `registry` must outlive the server.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const Options& options,
+                                                          Registry& registry);
+  ~RpcServer();
+
+  // With the port that was bound.
+  const std::string& address() const { return address_; }
+  // Makes health checks answer NOT_SERVING.
+  void ReportStopping();
+
+ private:
+  struct Parts;
+
+  RpcServer(std::unique_ptr<Parts> parts, std::string address);
+
+  const std::unique_ptr<Parts> parts_;
+  const std::string address_;
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_RPC_RPC_SERVER_H_

@@ -1,0 +1,184 @@
+#include "server/rpc/stream_loop.h"
+
+#include "core/base/status.h"
+#include "core/rpc/byte_buffer.h"
+#include "core/rpc/grpc_status.h"
+#include "core/rpc/waker.h"
+
+namespace headrace::server {
+namespace {
+
+constexpr auto kTickInterval = std::chrono::milliseconds(250);
+
+}  // namespace
+
+// One call, from the request for it until its last tag has come back.
+class StreamLoop::Call {
+ public:
+  enum class Event { kStarted, kRead, kWritten, kFinished, kDone, kWoken };
+  struct Tag {
+    Call* call;
+    Event event;
+  };
+
+  Call(StreamLoop& loop, const StreamMethod& method)
+      : loop_(loop), method_(method), stream_(&context_), waker_(*loop.queue_, &woken_) {
+    context_.AsyncNotifyWhenDone(&done_);
+    method_.request(&context_, &stream_, loop_.queue_.get(), &started_);
+  }
+
+  // Returns false once the call can be deleted.
+  bool Handle(Event event, bool ok) {
+    switch (event) {
+      case Event::kStarted:
+        if (!ok) return false;  // The server is shutting down, and `done_` never comes.
+        loop_.calls_.insert(new Call(loop_, method_));
+        break;
+      case Event::kRead:
+        reading_ = false;
+        ok ? OnMessage() : OnEndOfInput();
+        break;
+      case Event::kWritten:
+      case Event::kFinished:
+        writing_ = false;
+        broken_ |= !ok;
+        break;
+      case Event::kDone:
+        over_ = true;
+        break;
+      case Event::kWoken:
+        waker_.Arrived();
+        break;
+    }
+    if (!over_) {
+      Pump();
+      return true;
+    }
+    if (reading_ || writing_) return true;
+    session_.reset();
+    return waker_.Close();
+  }
+
+  void Tick(Time now) {
+    if (session_) session_->Tick(now);
+  }
+
+ private:
+  void OnMessage() {
+    if (finishing_) return;
+    absl::StatusOr<IncomingMessage> message = FromByteBuffer(buffer_, slices_);
+    if (!message.ok()) {
+      refusal_ = message.status();
+    } else if (session_) {
+      session_->Receive(*std::move(message));
+    } else if (auto started = method_.start(*std::move(message), [this] { waker_.Wake(); });
+               started.ok()) {
+      session_ = *std::move(started);
+    } else {
+      refusal_ = started.status();
+    }
+    digesting_ = refusal_.ok();
+    Digest();
+  }
+
+  void OnEndOfInput() {
+    input_ended_ = true;
+    if (session_) {
+      session_->EndOfInput();
+    } else {
+      refusal_ = InvalidArgument("the stream ended before it attached");
+    }
+  }
+
+  void Digest() {
+    if (!digesting_ || !session_->Digest()) return;
+    digesting_ = false;
+    slices_.clear();
+  }
+
+  void Pump() {
+    if (finishing_) return;
+    Digest();
+    if (!refusal_.ok()) session_.reset();
+    if (!reading_ && !digesting_ && !input_ended_ && refusal_.ok()) {
+      reading_ = true;
+      stream_.Read(&buffer_, &read_);
+    }
+    if (writing_ || broken_) return;
+    if (!refusal_.ok()) return Finish(refusal_);
+    if (!session_) return;
+    // Read first: an outcome set by another thread may come with a last message.
+    const std::optional<absl::Status> outcome = session_->Outcome();
+    if (std::optional<OutgoingMessage> message = session_->Collect()) {
+      writing_ = true;
+      stream_.Write(ToByteBuffer(*std::move(message)), &written_);
+    } else if (outcome) {
+      Finish(*outcome);
+    }
+  }
+
+  void Finish(const absl::Status& status) {
+    if (const Reason reason = ReasonOf(status); reason != Reason::kNone) {
+      context_.AddTrailingMetadata(kReasonMetadata, std::string(ReasonName(reason)));
+    }
+    finishing_ = writing_ = true;
+    stream_.Finish(ToGrpc(status), &finished_);
+  }
+
+  StreamLoop& loop_;
+  const StreamMethod& method_;
+  Tag started_{this, Event::kStarted}, read_{this, Event::kRead}, written_{this, Event::kWritten},
+      finished_{this, Event::kFinished}, done_{this, Event::kDone}, woken_{this, Event::kWoken};
+  grpc::ServerContext context_;
+  RawStream stream_;
+  Waker waker_;
+  grpc::ByteBuffer buffer_;
+  std::vector<grpc::Slice> slices_;
+  std::unique_ptr<StreamSession> session_;
+  absl::Status refusal_;
+  bool reading_ = false;
+  bool digesting_ = false;
+  bool input_ended_ = false;
+  bool writing_ = false;
+  bool broken_ = false;
+  bool finishing_ = false;
+  bool over_ = false;
+};
+
+StreamLoop::StreamLoop(std::unique_ptr<grpc::ServerCompletionQueue> queue,
+                       std::vector<StreamMethod> methods)
+    : queue_(std::move(queue)), methods_(std::move(methods)) {
+  for (const StreamMethod& method : methods_) calls_.insert(new Call(*this, method));
+  thread_ = std::thread([this] { Run(); });
+}
+
+StreamLoop::~StreamLoop() {
+  thread_.join();
+  queue_->Shutdown();
+  void* tag = nullptr;
+  for (bool ok = false; queue_->Next(&tag, &ok);) {
+  }
+}
+
+void StreamLoop::Run() {
+  Time next_tick = Clock::now() + kTickInterval;
+  // Each method always has a call waiting, until the server shuts down.
+  while (!calls_.empty()) {
+    void* tag = nullptr;
+    bool ok = false;
+    const auto deadline = std::chrono::system_clock::now() + kTickInterval;
+    if (queue_->AsyncNext(&tag, &ok, deadline) == grpc::CompletionQueue::GOT_EVENT) {
+      const auto [call, event] = *static_cast<Call::Tag*>(tag);
+      if (!call->Handle(event, ok)) {
+        calls_.erase(call);
+        delete call;
+      }
+    }
+    if (const Time now = Clock::now(); now >= next_tick) {
+      next_tick = now + kTickInterval;
+      for (Call* call : calls_) call->Tick(now);
+    }
+  }
+}
+
+}  // namespace headrace::server
