@@ -8,6 +8,7 @@ _ABSEIL = [
     "absl_statusor",
     "absl_str_format",
     "absl_strings",
+    "absl_synchronization",
     "absl_time",
 ]
 

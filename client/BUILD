@@ -39,6 +39,7 @@ cc_library(
         "//core/base:clock",
         "//core/base:mutex",
         "//core/base:status",
+        "//core/rpc:grpc_setup",
         "//core/rpc:grpc_status",
         "//core/wire:slice_codec",
         "@system//:absl",

@@ -119,37 +119,41 @@ absl::Status Client::RemoveGroup(const std::string& channel, const std::string& 
 
 absl::StatusOr<Producer> Client::NewProducer(const std::string& channel,
                                              const ProducerOptions& options) const {
-  HEADRACE_RETURN_IF_ERROR(AwaitChannel(channel, options.wait).status());
-  auto stream = LeakInForkedChild(new PushStream(connection_, channel, options));
-  HEADRACE_RETURN_IF_ERROR(stream->Open());
+  std::shared_ptr<PushStream> stream;
+  HEADRACE_RETURN_IF_ERROR(Attach(channel, options.wait, [&](const v1::Channel&) {
+    stream = LeakInForkedChild(new PushStream(connection_, channel, options));
+    return stream->Open();
+  }));
   return Producer(std::move(stream));
 }
 
 absl::StatusOr<Consumer> Client::NewConsumer(const std::string& channel,
-                                             ConsumerOptions options) const {
-  HEADRACE_ASSIGN_OR_RETURN(const v1::Channel found, AwaitChannel(channel, options.wait));
-  if (!options.rank && found.options().ranks() > 1) {
-    HEADRACE_ASSIGN_OR_RETURN(options.rank, LocalRank());
-  }
-  auto stream = LeakInForkedChild(new PopStream(connection_, channel, std::move(options)));
-  HEADRACE_RETURN_IF_ERROR(stream->Open());
+                                             const ConsumerOptions& options) const {
+  std::shared_ptr<PopStream> stream;
+  HEADRACE_RETURN_IF_ERROR(Attach(channel, options.wait, [&](const v1::Channel& found) {
+    ConsumerOptions complete = options;
+    if (!options.rank && found.options().ranks() > 1) {
+      HEADRACE_ASSIGN_OR_RETURN(complete.rank, LocalRank());
+    }
+    stream = LeakInForkedChild(new PopStream(connection_, channel, std::move(complete)));
+    return stream->Open();
+  }));
   return Consumer(std::move(stream));
 }
 
-absl::StatusOr<v1::Channel> Client::AwaitChannel(const std::string& name,
-                                                 absl::Duration wait) const {
-  // A channel that has been read to its end is one whose next run does not exist yet.
-  absl::StatusOr<v1::Channel> found;
-  const absl::Status status = connection_->Retry(wait, [&] {
-    found = GetChannel(name);
-    const bool spent = found.ok() && found->state() != v1::CHANNEL_STATE_OPEN &&
+absl::Status Client::Attach(const std::string& name, absl::Duration wait,
+                            absl::FunctionRef<absl::Status(const v1::Channel&)> open) const {
+  absl::Status result;
+  const absl::Status waited = connection_->Retry(wait, [&] {
+    const absl::StatusOr<v1::Channel> found = GetChannel(name);
+    result = found.ok() ? open(*found) : found.status();
+    if (!found.ok() || result.ok() || absl::IsUnavailable(result)) return result;
+    // A channel that has been read to its end is one whose next run does not exist yet.
+    const bool spent = found->state() != v1::CHANNEL_STATE_OPEN &&
                        found->state() != v1::CHANNEL_STATE_DAMAGED && found->depth() == 0;
-    return spent ? absl::NotFoundError(absl::StrCat("channel ", Quote(name),
-                                                    " has ended and has not been created again"))
-                 : found.status();
+    return spent ? absl::NotFoundError(result.message()) : absl::OkStatus();
   });
-  if (absl::IsCancelled(status)) return status;
-  return found;
+  return absl::IsCancelled(waited) ? waited : result;
 }
 
 }  // namespace headrace

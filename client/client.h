@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/consumer.h"
 #include "client/options.h"
@@ -43,12 +44,14 @@ class Client {
   absl::StatusOr<Producer> NewProducer(const std::string& channel,
                                        const ProducerOptions& options = {}) const;
   absl::StatusOr<Consumer> NewConsumer(const std::string& channel,
-                                       ConsumerOptions options = {}) const;
+                                       const ConsumerOptions& options = {}) const;
 
  private:
   explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
-  absl::StatusOr<v1::Channel> AwaitChannel(const std::string& name, absl::Duration wait) const;
+  // Calls `open` once the channel exists, and again while `wait` allows and that could help.
+  absl::Status Attach(const std::string& name, absl::Duration wait,
+                      absl::FunctionRef<absl::Status(const v1::Channel&)> open) const;
 
   std::shared_ptr<Connection> connection_;
 };

@@ -11,6 +11,7 @@
 
 #include "client/fork_guard.h"
 #include "core/base/status.h"
+#include "core/rpc/grpc_setup.h"
 #include "core/rpc/grpc_status.h"
 #include "core/wire/slice_codec.h"
 
@@ -33,9 +34,7 @@ Connection::Connection(std::string address, ClientOptions options)
 
 std::shared_ptr<grpc::Channel> Connection::Dial() const {
   WatchForForks();
-  // Shutting gRPC down with its last channel and starting it again is slow and racy.
-  static std::once_flag started;
-  std::call_once(started, grpc_init);
+  StartGrpc();
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveTimeMs);

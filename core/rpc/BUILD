@@ -13,6 +13,15 @@ cc_library(
 )
 
 cc_library(
+    name = "grpc_setup",
+    hdrs = ["grpc_setup.h"],
+    deps = [
+        "@system//:absl",
+        "@system//:grpc",
+    ],
+)
+
+cc_library(
     name = "grpc_status",
     hdrs = ["grpc_status.h"],
     deps = [

@@ -1,3 +1,5 @@
+load("//bazel:proto.bzl", "cc_proto")
+
 package(default_visibility = ["//bazel:server_users"])
 
 cc_library(
@@ -38,15 +40,28 @@ cc_library(
 )
 
 cc_library(
+    name = "health_service",
+    srcs = ["health_service.cc"],
+    hdrs = ["health_service.h"],
+    deps = [
+        ":health_grpc",
+        "//core/base:names",
+        "//core/rpc:grpc_status",
+    ],
+)
+
+cc_library(
     name = "rpc_server",
     srcs = ["rpc_server.cc"],
     hdrs = ["rpc_server.h"],
     deps = [
         ":channel_service",
         ":daemon_service",
+        ":health_service",
         "//core/base:clock",
         "//core/base:names",
         "//core/base:status",
+        "//core/rpc:grpc_setup",
         "//server/channel:registry",
         "@system//:absl",
         "@system//:grpc",
@@ -67,4 +82,10 @@ cc_library(
         "@system//:absl",
         "@system//:grpc",
     ],
+)
+
+cc_proto(
+    name = "health",
+    root = ".",
+    service = True,
 )

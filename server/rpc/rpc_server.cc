@@ -1,7 +1,7 @@
 #include "server/rpc/rpc_server.h"
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -9,14 +9,19 @@
 #include "absl/strings/numbers.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
+#include "core/rpc/grpc_setup.h"
 #include "server/rpc/channel_service.h"
 #include "server/rpc/daemon_service.h"
+#include "server/rpc/health_service.h"
 
 namespace headrace::server {
 namespace {
 
 // Time for the streams' last statuses to leave before they are cancelled.
 constexpr auto kShutdownGrace = std::chrono::milliseconds(500);
+
+// Each call that is not a data stream has a thread while it lasts.
+constexpr int kMaxControlThreads = 1024;
 
 void Configure(grpc::ServerBuilder& builder, Duration peer_timeout) {
   const auto timeout_ms = static_cast<int>(Seconds(peer_timeout) * 1000);
@@ -26,6 +31,7 @@ void Configure(grpc::ServerBuilder& builder, Duration peer_timeout) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   // With it, a second daemon would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxControlThreads));
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   // gRPC inflates a message before it checks the size.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
@@ -37,6 +43,8 @@ void Configure(grpc::ServerBuilder& builder, Duration peer_timeout) {
 struct RpcServer::Parts {
   ChannelService channels;
   DaemonService daemon;
+  HealthService health{
+      {v1::ChannelService::service_full_name(), v1::DaemonService::service_full_name()}};
   std::unique_ptr<grpc::Server> server;
   std::vector<std::unique_ptr<StreamLoop>> loops;
 };
@@ -50,15 +58,16 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& optio
     return InvalidArgument("cannot listen on ", Quote(options.listen),
                            ": write it as HOST:PORT, such as 127.0.0.1:7411");
   }
+  StartGrpc();
   std::unique_ptr<Parts> parts(new Parts{
       ChannelService(registry), DaemonService(registry, options.state_dir, options.socket_path)});
-  grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   Configure(builder, options.peer_timeout);
   builder.AddListeningPort(options.listen, grpc::InsecureServerCredentials(), &port);
   builder.RegisterService(&parts->channels);
   builder.RegisterService(&parts->daemon);
+  builder.RegisterService(&parts->health);
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(options.data_threads);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();
   parts->server = builder.BuildAndStart();
@@ -71,10 +80,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& optio
     parts->loops.push_back(
         std::make_unique<StreamLoop>(std::move(queue), parts->channels.StreamMethods()));
   }
-  for (const char* service :
-       {v1::ChannelService::service_full_name(), v1::DaemonService::service_full_name()}) {
-    parts->server->GetHealthCheckService()->SetServingStatus(service, true);
-  }
+
   return std::unique_ptr<RpcServer>(
       new RpcServer(std::move(parts), absl::StrCat(options.listen.substr(0, colon), ":", port)));
 }
@@ -86,6 +92,6 @@ RpcServer::~RpcServer() {
   parts_->server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
 }
 
-void RpcServer::ReportStopping() { parts_->server->GetHealthCheckService()->Shutdown(); }
+void RpcServer::ReportStopping() { parts_->health.ReportStopping(); }
 
 }  // namespace headrace::server

@@ -1,0 +1,36 @@
+#ifndef HEADRACE_SERVER_RPC_HEALTH_SERVICE_H_
+#define HEADRACE_SERVER_RPC_HEALTH_SERVICE_H_
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "server/rpc/health.grpc.pb.h"
+
+namespace headrace::server {
+
+// gRPC's own health service starts the callback API's pollers, which then take
+// over the data streams' sockets at the cost of a thread switch for each read.
+class HealthService final : public grpc::health::v1::Health::Service {
+ public:
+  using Request = grpc::health::v1::HealthCheckRequest;
+  using Response = grpc::health::v1::HealthCheckResponse;
+
+  explicit HealthService(std::vector<std::string> services) : services_(std::move(services)) {}
+
+  void ReportStopping() { serving_ = false; }
+
+  grpc::Status Check(grpc::ServerContext*, const Request* request, Response* response) override;
+  grpc::Status Watch(grpc::ServerContext* context, const Request* request,
+                     grpc::ServerWriter<Response>* writer) override;
+
+ private:
+  Response::ServingStatus StatusOf(const std::string& service) const;
+
+  const std::vector<std::string> services_;
+  std::atomic<bool> serving_ = true;
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_RPC_HEALTH_SERVICE_H_

@@ -1,0 +1,43 @@
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+cc_test(
+    name = "base_test",
+    size = "small",
+    srcs = ["base_test.cc"],
+    deps = [
+        "//core/base:names",
+        "//core/base:status",
+        "//core/base:units",
+        "//tests/support:matchers",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "batch_header_test",
+    size = "small",
+    srcs = ["batch_header_test.cc"],
+    deps = [
+        "//core/tensor:strings",
+        "//core/wire:batch_header",
+        "//tests/support:matchers",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "slice_codec_test",
+    size = "small",
+    srcs = ["slice_codec_test.cc"],
+    deps = [
+        "//core/rpc:byte_buffer",
+        "//core/wire:slice_codec",
+        "//tests/support:codec_oracle",
+        "//tests/support:matchers",
+        "@system//:gtest_main",
+        "@system//:protobuf",
+    ],
+)

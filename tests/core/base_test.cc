@@ -1,0 +1,58 @@
+#include <gtest/gtest.h>
+
+#include "core/base/names.h"
+#include "core/base/status.h"
+#include "core/base/units.h"
+#include "tests/support/matchers.h"
+
+namespace headrace {
+namespace {
+
+TEST(Names, ThoseThatCouldLeaveAFolderOrPassForAFlagAreRefused) {
+  for (const char* name : {"", "..", ".hidden", "-x", "a/b", "a b", "tr\xc3\xa4in"}) {
+    EXPECT_ERROR(CheckName("channel", name), "not a valid channel name") << name;
+  }
+  EXPECT_OK(CheckName("channel", std::string(kMaxNameBytes, 'a')));
+  EXPECT_FALSE(CheckName("channel", std::string(kMaxNameBytes + 1, 'a')).ok());
+}
+
+TEST(Names, AnUnknownOneListsTheNearestFirst) {
+  EXPECT_EQ(UnknownName("channel", "trian", {"eval", "trial", "Train"}).message(),
+            R"(there is no channel "trian"; did you mean "trial" or "Train"?)");
+  EXPECT_EQ(UnknownName("group", "zzzzzz", {"a"}).message(),
+            R"(there is no group "zzzzzz"; there is only "a")");
+}
+
+TEST(Names, ClippingKeepsCharactersWhole) {
+  EXPECT_EQ(Clip("a\xc3\xa4z", 2), "a");
+  EXPECT_EQ(Clip("a\xc3\xa4z", 3), "a\xc3\xa4");
+  EXPECT_EQ(Quote("a\n\"b"), R"("a\n\"b")");
+}
+
+TEST(Units, SizesAreReadAsPeopleTypeThem) {
+  EXPECT_EQ(*ParseBytes("4096"), 4096);
+  EXPECT_EQ(*ParseBytes("256MiB"), 256 << 20);
+  EXPECT_EQ(*ParseBytes(" 1.5 gb "), 1'500'000'000);
+  EXPECT_EQ(*ParseBytes("2G"), 2 * kGiB);
+  EXPECT_EQ(*ParseBytes("12B"), 12);
+  for (const char* text : {"", "MiB", "-1", "nan", "1e30", "12 parsecs"}) {
+    EXPECT_ERROR(ParseBytes(text), "is not a size") << text;
+  }
+}
+
+TEST(Units, SizesArePrintedShort) {
+  EXPECT_EQ(FormatBytes(1023), "1023 B");
+  EXPECT_EQ(FormatBytes(256 << 20), "256 MiB");
+  EXPECT_EQ(FormatExactBytes(19267584), "18.4 MiB (19267584 bytes)");
+}
+
+TEST(Status, AReasonSurvivesAnnotation) {
+  const absl::Status status = Annotate(MakeError(Reason::kReplaced, "inner"), "outer");
+  EXPECT_EQ(ReasonOf(status), Reason::kReplaced);
+  EXPECT_EQ(status.message(), "outer: inner");
+  EXPECT_EQ(ReasonOf(absl::AbortedError("REPLACED")), Reason::kNone);
+}
+
+}  // namespace
+
+}  // namespace headrace

@@ -1,0 +1,17 @@
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+cc_test(
+    name = "stress_test",
+    size = "medium",
+    srcs = ["stress_test.cc"],
+    data = ["//tests:tsan.supp"],
+    tags = ["concurrent"],
+    deps = [
+        "//core/base:mutex",
+        "//tests/support:local_daemon",
+        "@system//:gtest_main",
+    ],
+)

@@ -1,0 +1,51 @@
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+cc_test(
+    name = "arena_test",
+    size = "small",
+    srcs = ["arena_test.cc"],
+    deps = [
+        "//core/wire:batch_header",
+        "//server/channel:arena",
+        "//server/channel:tickets",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "log_format_test",
+    size = "small",
+    srcs = ["log_format_test.cc"],
+    deps = [
+        "//server/channel:log_format",
+        "//server/channel:options",
+        "//server/channel:queue",
+        "//tests/support:matchers",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "queue_model_test",
+    size = "small",
+    srcs = ["queue_model_test.cc"],
+    deps = [
+        "//server/channel:options",
+        "//server/channel:queue",
+        "//tests/support:matchers",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "room_test",
+    size = "small",
+    srcs = ["room_test.cc"],
+    deps = [
+        "//server/channel:room",
+        "@system//:gtest_main",
+    ],
+)

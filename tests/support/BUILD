@@ -1,0 +1,36 @@
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+cc_library(
+    name = "codec_oracle",
+    hdrs = ["codec_oracle.h"],
+    deps = [
+        "//core/wire:slice_codec",
+        "//proto/headrace/v1:channel",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "local_daemon",
+    hdrs = ["local_daemon.h"],
+    deps = [
+        ":matchers",
+        "//client",
+        "//server/channel:registry",
+        "//server/rpc:handover_server",
+        "//server/rpc:rpc_server",
+    ],
+)
+
+cc_library(
+    name = "matchers",
+    hdrs = ["matchers.h"],
+    deps = [
+        "//core/base:names",
+        "@system//:absl",
+        "@system//:gtest",
+    ],
+)

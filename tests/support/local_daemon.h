@@ -1,0 +1,53 @@
+#ifndef HEADRACE_TESTS_SUPPORT_LOCAL_DAEMON_H_
+#define HEADRACE_TESTS_SUPPORT_LOCAL_DAEMON_H_
+
+#include <memory>
+
+#include "client/client.h"
+#include "server/channel/registry.h"
+#include "server/rpc/handover_server.h"
+#include "server/rpc/rpc_server.h"
+#include "tests/support/matchers.h"
+
+namespace headrace {
+
+// The daemon's parts inside the test's process, where a sanitizer sees both ends.
+class LocalDaemon {
+ public:
+  LocalDaemon() { Start("127.0.0.1:0"); }
+  ~LocalDaemon() { Stop(); }
+
+  Client Connect() const { return *Client::Connect(server_->address()); }
+
+  // Keeps the state folder and the port.
+  void Restart() {
+    const std::string address = server_->address();
+    Stop();
+    Start(address);
+  }
+
+ private:
+  void Start(const std::string& address) {
+    registry_ = *server::Registry::Open({folder_ / "channels", 4 * kGiB});
+    handover_ =
+        *server::HandoverServer::Start(folder_, registry_->instance_id(), registry_->tickets());
+    server_ = *server::RpcServer::Start(
+        {.listen = address, .data_threads = 3, .socket_path = handover_->path()}, *registry_);
+  }
+
+  void Stop() {
+    registry_->Close();
+    server_.reset();
+    handover_.reset();
+    registry_.reset();
+  }
+
+  const std::filesystem::path folder_ = ScratchPath();
+  std::unique_ptr<server::Registry> registry_;
+  std::unique_ptr<server::HandoverServer> handover_;
+  std::unique_ptr<server::RpcServer> server_;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_TESTS_SUPPORT_LOCAL_DAEMON_H_
