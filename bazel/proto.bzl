@@ -17,7 +17,7 @@ def cc_proto(name, root, imports = [], service = False, visibility = None):
         visibility = visibility,
     )
     out = "$(GENDIR)/" + root
-    command = "protoc -I%s -Iproto --cpp_out=%s $(location %s)" % (root, out, source)
+    command = "protoc -I%s%s --cpp_out=%s $(location %s)" % (root, " -Iproto" if imports else "", out, source)
     outs = [name + ".pb.h", name + ".pb.cc"]
     if service:
         command += " --grpc_out=%s --plugin=protoc-gen-grpc=$$(command -v grpc_cpp_plugin)" % out

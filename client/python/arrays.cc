@@ -138,7 +138,7 @@ DType DTypeOf(const std::string& name, nb::handle array) {
       return info.dtype;
     }
   }
-  RefuseType(name, nb::str(array.attr("dtype")).c_str());
+  RefuseType(name, nb::str(nb::handle(reinterpret_cast<const PyObject*>(descriptor))).c_str());
 }
 
 }  // namespace

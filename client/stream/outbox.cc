@@ -22,6 +22,7 @@ void Outbox::Add(Entry entry) {
 bool Outbox::Fill(v1::PushRequest& request, std::vector<Piece>& data) {
   uint64_t budget = std::min<uint64_t>(kChunkBytes, data_limit_ - data_sent_);
   size_t header_bytes = 0;
+  const bool continuing = sending_.remaining() > 0;
   while (true) {
     const size_t taken = sending_.Take(budget, data);
     budget -= taken;
@@ -29,7 +30,7 @@ bool Outbox::Fill(v1::PushRequest& request, std::vector<Piece>& data) {
     unsent_bytes_ -= taken;
     if (sending_.remaining() > 0) return false;
     if (begun_ == entries_.size()) return true;
-    if (header_bytes >= kMaxHeaderBytesPerMessage) return false;
+    if (continuing || header_bytes >= kMaxHeaderBytesPerMessage) return false;
 
     const Entry& entry = entries_[begun_];
     // Splitting what fits in a message of its own would only add messages.

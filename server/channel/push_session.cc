@@ -166,7 +166,36 @@ void PushSession::Tick(Time now) {
   }
 }
 
+// Checked before any of the message counts, or a batch could be accepted with another's bytes.
+absl::Status PushSession::LayOutBatches() {
+  layouts_.clear();
+  const auto disagrees = [](const auto&... details) {
+    return InvalidArgument("the length of the data disagrees with the shapes: ", details...);
+  };
+  uint64_t available = data_.remaining();
+  uint64_t missing = upload_ ? upload_->missing_bytes : 0;
+  const auto lacking = [&] { return disagrees("a batch lacks ", missing, " bytes"); };
+  const auto draw = [&] {
+    const uint64_t drawn = std::min(available, missing);
+    available -= drawn;
+    missing -= drawn;
+  };
+  if (missing > 0 && !request_.batches().empty()) return lacking();
+  draw();
+  for (const v1::PushRequest::Batch& batch : request_.batches()) {
+    if (missing > 0) return lacking();
+    HEADRACE_ASSIGN_OR_RETURN(layouts_.emplace_back(), LayOut(batch.header()));
+    missing = batch.in_arena() ? 0 : layouts_.back().data_bytes;
+    draw();
+  }
+  if (available > 0) return disagrees(available, " bytes belong to no batch");
+  const bool moves_on =
+      request_.has_room_request() || request_.ending_case() != v1::PushRequest::ENDING_NOT_SET;
+  return missing > 0 && moves_on ? lacking() : absl::OkStatus();
+}
+
 absl::StatusOr<bool> PushSession::DigestBatches() {
+  if (!paused_) HEADRACE_RETURN_IF_ERROR(LayOutBatches());
   while (true) {
     if (upload_) {
       Fill();
@@ -181,20 +210,11 @@ absl::StatusOr<bool> PushSession::DigestBatches() {
     if (!begun) return false;
     ++next_batch_;
   }
-  if (data_.remaining() > 0) {
-    return InvalidArgument("the length of the data disagrees with the shapes: ", data_.remaining(),
-                           " bytes belong to no batch");
-  }
-  if (upload_ && (next_batch_ < request_.batches_size() || request_.has_room_request() ||
-                  request_.ending_case() != v1::PushRequest::ENDING_NOT_SET)) {
-    return InvalidArgument("the length of the data disagrees with the shapes: the batch lacks ",
-                           upload_->missing_bytes, " bytes");
-  }
   return true;
 }
 
 absl::StatusOr<bool> PushSession::Begin(v1::PushRequest::Batch& batch) {
-  HEADRACE_ASSIGN_OR_RETURN(BatchLayout layout, LayOut(batch.header()));
+  BatchLayout& layout = layouts_[next_batch_];
   const v1::ChannelOptions& options = channel_.options();
   HEADRACE_RETURN_IF_ERROR(
       CheckFits(layout.charged_bytes, options.capacity_bytes(), options.ranks()));

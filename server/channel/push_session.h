@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "server/channel/channel_session.h"
 
@@ -54,6 +55,7 @@ class PushSession final : public ChannelSession {
 
   absl::Status Attach(const v1::PushRequest::Attach& attach)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  absl::Status LayOutBatches();
   // These two return false when the message has to wait.
   absl::StatusOr<bool> DigestBatches() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   absl::StatusOr<bool> Begin(v1::PushRequest::Batch& batch)
@@ -78,6 +80,7 @@ class PushSession final : public ChannelSession {
   // Only the stream's own thread touches these.
   std::string id_;
   v1::PushRequest request_;
+  std::vector<BatchLayout> layouts_;
   SpanReader data_;
   int next_batch_ = 0;
   std::optional<Upload> upload_;

@@ -5,7 +5,7 @@ package(
 
 cc_test(
     name = "stress_test",
-    size = "medium",
+    size = "small",
     srcs = ["stress_test.cc"],
     data = ["//tests:tsan.supp"],
     tags = ["concurrent"],

@@ -1,0 +1,85 @@
+import itertools
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import headrace
+from tests.support.processes import BIN, ROOT, Daemon, Script
+
+
+@pytest.fixture
+def start_daemon(tmp_path):
+    daemons = []
+
+    def start(*flags, **options):
+        daemons.append(Daemon(tmp_path / f"state{len(daemons)}", *flags, **options))
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        crashed = daemon.process.poll() not in (None, 0, -9)
+        daemon.stop()
+        assert not crashed, daemon.log.read_text()
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon()
+
+
+@pytest.fixture
+def client(daemon):
+    with headrace.connect(daemon.address) as connected:
+        yield connected
+
+
+@pytest.fixture(params=["grpc", "shm"])
+def transport(request):
+    return request.param
+
+
+@pytest.fixture
+def background(client):
+    """Runs a function in a thread, and returns its future."""
+    with ThreadPoolExecutor(80) as pool:
+        yield pool.submit
+        client.close()
+
+
+@pytest.fixture
+def script(request, tmp_path):
+    scripts = []
+    names = (tmp_path / f"script{i}.py" for i in itertools.count())
+
+    def start(code, *args, address=None, **options):
+        address = address or request.getfixturevalue("daemon").address
+        scripts.append(Script(next(names), address, code, *args, **options))
+        return scripts[-1]
+
+    yield start
+    for each in scripts:
+        each.kill()
+
+
+@pytest.fixture
+def cli(daemon):
+    def run(*args, status=0):
+        command = [BIN / "headrace", *map(str, args), "--address", daemon.address]
+        result = subprocess.run(command, capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        return result.stdout if status == 0 else result.stderr
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def stubs_folder(tmp_path_factory):
+    """Stock stubs, generated as any user would."""
+    folder = tmp_path_factory.mktemp("stubs")
+    outputs = [f"--python_out={folder}", f"--grpc_python_out={folder}"]
+    protos = (ROOT / "proto").rglob("*.proto")
+    command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT}/proto", *outputs, *protos]
+    subprocess.run(command, check=True)
+    return folder

@@ -1,0 +1,59 @@
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.support.processes import ROOT
+
+EXAMPLES = ROOT / "examples"
+
+
+def accuracy_in(output):
+    return float(re.search(r"Test accuracy: ([\d.]+)%", output)[1])
+
+
+@pytest.mark.parametrize("example", ["demo.py", "train_torch.py"])
+def test_training_reaches_80_percent_and_leaves_nothing(example, tmp_path):
+    command = [sys.executable, EXAMPLES / example]
+    # The call returns only when every process that shares its output has ended.
+    result = subprocess.run(
+        command, capture_output=True, text=True, env={**os.environ, "TMPDIR": str(tmp_path)}
+    )
+    assert result.returncode == 0, result.stderr
+    assert accuracy_in(result.stdout) > 80
+    assert list(tmp_path.glob("headrace*")) == []
+
+
+def test_the_cpp_producer(daemon, client):
+    producer = subprocess.Popen([ROOT / "bazel-bin/examples/cpp_producer", daemon.address, "c"])
+    with client.consumer("c", wait=30) as consumer:
+        epochs = [list(epoch) for epoch in consumer.epochs()]
+    assert producer.wait() == 0
+    assert [[int(batch["label"]) for batch in epoch] for epoch in epochs] == [list(range(20))] * 2
+    ramp = np.arange(7, 7 + 3 * 224 * 224, dtype=np.float32).reshape(3, 224, 224)
+    np.testing.assert_array_equal(epochs[1][7]["image"], ramp, strict=True)
+
+
+@pytest.mark.parametrize("ours_installed", [False, True])
+def test_the_stock_client(daemon, client, stubs_folder, ours_installed):
+    example = EXAMPLES / "stock_client.py"
+    assert len(example.read_text().splitlines()) <= 30
+    # -S leaves out the .pth file that puts our package on the path.
+    flags = [] if ours_installed else ["-S"]
+    path = [stubs_folder, *(folder for folder in sys.path if folder.endswith("site-packages"))]
+    output = subprocess.check_output(
+        [sys.executable, *flags, example, daemon.address],
+        env={"PYTHONPATH": os.pathsep.join(map(str, path))},
+        text=True,
+    )
+    assert output == "accepted 2\npopped [[2, 3], [2, 3]] b'abcdefabcdef'\n"
+    assert client.get_channel("stock")["depth"] == 0
+
+
+def test_the_readme_example_runs():
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert output.splitlines() == [f"{sequence} (32, 3, 224, 224)" for sequence in range(3)]
