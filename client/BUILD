@@ -4,6 +4,7 @@ cc_library(
     name = "batch",
     hdrs = ["batch.h"],
     deps = [
+        "//client/device",
         "//core/tensor",
         "@system//:absl",
     ],
@@ -19,6 +20,8 @@ cc_library(
         ":fork_guard",
         ":options",
         ":producer",
+        "//client/device:backends",
+        "//client/device:device_registry",
         "//client/stream:pop_stream",
         "//client/stream:push_stream",
         "//core/base:names",

@@ -2,10 +2,12 @@
 #define HEADRACE_CLIENT_BATCH_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "client/device/device.h"
 #include "core/tensor/tensor.h"
 
 namespace headrace {
@@ -15,6 +17,9 @@ namespace headrace {
 // seen by nobody else.
 struct Batch {
   std::vector<Tensor> tensors;
+  // Where all but the string tensors lie; null on "cpu". Before queueing work on
+  // them in a stream, name it to UseOn().
+  std::shared_ptr<DeviceMemory> device_memory;
   // See headrace.v1.BatchHeader.
   std::string structure;
   // The number of batches that the channel accepted before this one.

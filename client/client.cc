@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "client/connection.h"
+#include "client/device/device_registry.h"
 #include "client/fork_guard.h"
 #include "client/stream/pop_stream.h"
 #include "client/stream/push_stream.h"
@@ -13,6 +14,8 @@
 
 namespace headrace {
 namespace {
+
+constexpr uint32_t kMaxPrefetch = 1024;
 
 template <typename Response>
 absl::StatusOr<Response> CallChannels(Connection& connection, absl::string_view method,
@@ -129,13 +132,18 @@ absl::StatusOr<Producer> Client::NewProducer(const std::string& channel,
 
 absl::StatusOr<Consumer> Client::NewConsumer(const std::string& channel,
                                              const ConsumerOptions& options) const {
+  HEADRACE_RETURN_IF_ERROR(CheckNotForked());
+  if (options.prefetch > kMaxPrefetch) {
+    return InvalidArgument("prefetch is ", options.prefetch, "; the limit is ", kMaxPrefetch);
+  }
+  HEADRACE_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device, OpenDevice(options.device));
   std::shared_ptr<PopStream> stream;
   HEADRACE_RETURN_IF_ERROR(Attach(channel, options.wait, [&](const v1::Channel& found) {
     ConsumerOptions complete = options;
     if (!options.rank && found.options().ranks() > 1) {
       HEADRACE_ASSIGN_OR_RETURN(complete.rank, LocalRank());
     }
-    stream = LeakInForkedChild(new PopStream(connection_, channel, std::move(complete)));
+    stream = LeakInForkedChild(new PopStream(connection_, channel, std::move(complete), device));
     return stream->Open();
   }));
   return Consumer(std::move(stream));

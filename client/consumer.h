@@ -28,7 +28,8 @@ class Consumer {
   // Blocks for the next batch. Endings come in their turn as Reason::kEndOfEpoch,
   // and as kEndOfData or kProducerAborted, which repeat. DEADLINE_EXCEEDED loses
   // nothing and never means the end. Reason::kDeadlock if only this consumer's own
-  // acknowledgement could bring a batch.
+  // acknowledgement could bring a batch. After Reason::kDeviceError, the same batch
+  // comes next.
   absl::StatusOr<Batch> Pop(absl::Duration timeout = kNoTimeout);
 
   // Blocks like Pop(), and returns false if the data's end comes next.

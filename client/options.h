@@ -75,6 +75,10 @@ struct ConsumerOptions {
   absl::Duration wait = absl::ZeroDuration();
   // Whether asking for the next batch, or Close(), acknowledges the last one.
   bool auto_ack = true;
+  // Where the tensors should be, such as "cuda:0". See docs/devices.md.
+  std::string device = "cpu";
+  // How many batches are uploaded to the device before they are asked for.
+  uint32_t prefetch = 2;
   // Skips ahead to this round of `start_epoch`, or of the epoch that the group is in.
   std::optional<uint64_t> start_round;
   std::optional<uint32_t> start_epoch;

@@ -28,7 +28,7 @@ class Producer {
 
   // Blocks until the channel has room, and returns how long that took. The batch is
   // then on its way. After DEADLINE_EXCEEDED or INVALID_ARGUMENT nothing was
-  // queued, and the producer is as it was.
+  // queued, and the producer is as it was. The tensors must be in host memory.
   absl::StatusOr<absl::Duration> Push(std::span<const Tensor> batch,
                                       const PushOptions& options = {});
   absl::StatusOr<absl::Duration> Push(std::initializer_list<Tensor> batch,

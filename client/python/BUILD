@@ -6,6 +6,9 @@ cc_library(
     hdrs = ["arrays.h"],
     deps = [
         ":gil",
+        "//client:fork_guard",
+        "//client/device",
+        "//client/device:device_registry",
         "//core/base:names",
         "//core/base:status",
         "//core/tensor",
@@ -13,6 +16,19 @@ cc_library(
         "@python//:nanobind",
         "@python//:numpy",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "device_array",
+    srcs = ["device_array.cc"],
+    hdrs = ["device_array.h"],
+    deps = [
+        ":arrays",
+        ":gil",
+        "//client/device",
+        "//core/tensor",
+        "@python//:nanobind",
     ],
 )
 
@@ -47,6 +63,7 @@ cc_binary(
     linkshared = True,
     deps = [
         ":arrays",
+        ":device_array",
         ":gil",
         ":messages",
         "//client",

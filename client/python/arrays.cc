@@ -5,9 +5,12 @@
 #include <numpy/arrayobject.h>
 
 #include <array>
+#include <map>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "client/device/device_registry.h"
+#include "client/fork_guard.h"
 #include "client/python/gil.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
@@ -50,31 +53,55 @@ nb::object View(DType dtype, ShapeView shape, const npy_intp* strides, void* dat
                      "; a tensor holds booleans, numbers, or only str or only bytes"));
 }
 
+nb::object OwnerOf(std::shared_ptr<std::byte> data) {
+  using Owner = std::shared_ptr<std::byte>;
+  return nb::capsule(new Owner(std::move(data)),
+                     [](void* pointer) noexcept { delete static_cast<Owner*>(pointer); });
+}
+
+// Opened once and kept, since opening one costs more than most downloads. The GIL guards it.
+Device& DeviceAt(DLDevice place) {
+  static auto& opened = *new std::map<std::pair<int, int>, std::shared_ptr<Device>>;
+  std::shared_ptr<Device>& device = opened[{place.device_type, place.device_id}];
+  if (!device) device = ValueOrRaise(OpenDevice({place.device_type, place.device_id}));
+  return *device;
+}
+
+DType DTypeOf(const std::string& name, DLDataType type) {
+  for (const DTypeInfo& info : AllDTypes()) {
+    if (info.dlpack_code == type.code && info.item_bytes * 8 == type.bits && type.lanes == 1) {
+      return info.dtype;
+    }
+  }
+  RefuseType(name, absl::StrCat("DLPack code ", type.code, " of ", type.bits, " bits"));
+}
+
 nb::object FromDlpack(const std::string& name, nb::handle value) {
-  nb::object capsule = nb::module_::import_("headrace._interop").attr("export")(value);
+  nb::object owner = nb::module_::import_("headrace._interop").attr("export")(value);
   const auto* managed =
-      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(owner.ptr(), "dltensor"));
   if (managed == nullptr) throw nb::python_error();
   const DLTensor& source = managed->dl_tensor;
-  if (source.device.device_type != kDLCPU && source.device.device_type != kDLCUDAHost) {
-    Raise("InvalidArgument", absl::StrCat("tensor ", Quote(name), " is on DLPack device type ",
-                                          source.device.device_type, "; copy it to the CPU first"));
+  const DType dtype = DTypeOf(name, source.dtype);
+  const ShapeView shape(source.shape, source.ndim);
+  const bool empty = ValueOrRaise(CountElements(shape)) == 0;
+
+  // The elements lie in [low, high) around the first.
+  const auto item_bytes = static_cast<npy_intp>(InfoOf(dtype).item_bytes);
+  std::vector<npy_intp> strides(shape.size());
+  npy_intp low = 0;
+  npy_intp high = item_bytes;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = source.strides != nullptr ? source.strides[axis] * item_bytes : high;
+    (strides[axis] < 0 ? low : high) += strides[axis] * (shape[axis] - 1);
   }
-  for (const DTypeInfo& info : AllDTypes()) {
-    if (info.dlpack_code != source.dtype.code || info.item_bytes * 8 != source.dtype.bits ||
-        source.dtype.lanes != 1) {
-      continue;
-    }
-    std::vector<npy_intp> strides;
-    for (int i = 0; source.strides != nullptr && i < source.ndim; ++i) {
-      strides.push_back(source.strides[i] * static_cast<npy_intp>(info.item_bytes));
-    }
-    return View(info.dtype, ShapeView(source.shape, source.ndim),
-                strides.empty() ? nullptr : strides.data(),
-                static_cast<char*>(source.data) + source.byte_offset, std::move(capsule));
+  std::byte* first = static_cast<std::byte*>(source.data) + source.byte_offset;
+  if (empty || source.device.device_type == kDLCPU || source.device.device_type == kDLCUDAHost) {
+    return View(dtype, shape, strides.data(), first, std::move(owner));
   }
-  RefuseType(name,
-             absl::StrCat("DLPack code ", source.dtype.code, " of ", source.dtype.bits, " bits"));
+  auto copy = Download(DeviceAt(source.device), {first + low, first + high});
+  first = copy.get() - low;
+  return View(dtype, shape, strides.data(), first, OwnerOf(std::move(copy)));
 }
 
 nb::object AsNumpy(const std::string& name, nb::handle value) {
@@ -173,13 +200,24 @@ Tensor ToTensor(std::string name, nb::handle value) {
   return {std::move(name), dtype, std::move(shape), {Retain(std::move(array)), data}, size};
 }
 
+std::shared_ptr<std::byte> Download(Device& device, std::span<const std::byte> source) {
+  RaiseIfFailed(CheckNotForked());
+  std::shared_ptr<std::byte> copy = AllocateBytes(source.size());
+  if (!copy) throw std::bad_alloc();
+  absl::Status status;
+  RunWithoutGil([&] { status = device.Download(source.data(), {copy.get(), source.size()}); });
+  if (!status.ok()) Raise("DeviceError", status.message());
+  return copy;
+}
+
+nb::object NumpyTypeOf(DType dtype) {
+  return nb::steal(reinterpret_cast<PyObject*>(NewDescriptor(dtype)));
+}
+
 nb::object ToArray(Tensor tensor) {
   if (IsString(tensor.dtype)) return ToStrings(tensor);
-  using Owner = std::shared_ptr<std::byte>;
   void* data = tensor.data.get();
-  nb::capsule owner(new Owner(std::move(tensor.data)),
-                    [](void* pointer) noexcept { delete static_cast<Owner*>(pointer); });
-  return View(tensor.dtype, tensor.shape, nullptr, data, std::move(owner));
+  return View(tensor.dtype, tensor.shape, nullptr, data, OwnerOf(std::move(tensor.data)));
 }
 
 }  // namespace headrace::python

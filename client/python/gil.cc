@@ -62,6 +62,8 @@ const char* ErrorClassOf(const absl::Status& status) {
       return "Replaced";
     case Reason::kDeadlock:
       return "Deadlock";
+    case Reason::kDeviceError:
+      return "DeviceError";
     case Reason::kNone:
       break;
   }

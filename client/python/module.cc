@@ -7,6 +7,7 @@
 
 #include "client/client.h"
 #include "client/python/arrays.h"
+#include "client/python/device_array.h"
 #include "client/python/gil.h"
 #include "client/python/messages.h"
 #include "core/base/version.h"
@@ -63,10 +64,15 @@ double Push(ProducerHandle& producer, const nb::dict& batch, Timeout timeout, bo
 
 nb::tuple Pop(ConsumerHandle& consumer, Timeout timeout) {
   Batch batch = Blocking([&, limit = DurationOf(timeout)] { return consumer->Pop(limit); });
+  const bool on_host =
+      !batch.device_memory ||
+      batch.device_memory->device().location().dlpack_type == DeviceLocation::kHost;
   nb::dict tensors;
   for (Tensor& tensor : batch.tensors) {
     const nb::str name(tensor.name.data(), tensor.name.size());
-    tensors[name] = ToArray(std::move(tensor));
+    tensors[name] = on_host || IsString(tensor.dtype)
+                        ? ToArray(std::move(tensor))
+                        : nb::cast(DeviceArray{std::move(tensor), batch.device_memory});
   }
   return nb::make_tuple(tensors, batch.sequence, batch.epoch, batch.round, batch.redelivered,
                         batch.padding, batch.structure, batch.receipt);
@@ -192,20 +198,23 @@ void BindClient(nb::module_& module) {
           "consumer",
           [](const Client& client, const std::string& channel, const std::string& group,
              std::optional<uint32_t> rank, int transport, double wait, bool auto_ack,
-             std::optional<uint64_t> start_round, std::optional<uint32_t> start_epoch) {
+             const std::string& device, uint32_t prefetch, std::optional<uint64_t> start_round,
+             std::optional<uint32_t> start_epoch) {
             const ConsumerOptions options = {group,
                                              rank,
                                              static_cast<Transport>(transport),
                                              DurationOf(wait),
                                              auto_ack,
+                                             device,
+                                             prefetch,
                                              start_round,
                                              start_epoch};
             return new ConsumerHandle(
                 Blocking([&] { return client.NewConsumer(channel, options); }));
           },
           nb::arg("channel"), nb::arg("group"), nb::arg("rank").none(), nb::arg("transport"),
-          nb::arg("wait"), nb::arg("auto_ack"), nb::arg("start_round").none(),
-          nb::arg("start_epoch").none());
+          nb::arg("wait"), nb::arg("auto_ack"), nb::arg("device"), nb::arg("prefetch"),
+          nb::arg("start_round").none(), nb::arg("start_epoch").none());
 }
 
 }  // namespace
@@ -217,6 +226,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   headrace::python::ImportNumpy();
   module.attr("version") = headrace::kVersion;
+  headrace::python::BindDeviceArray(module);
   headrace::python::BindProducer(module);
   headrace::python::BindConsumer(module);
   headrace::python::BindClient(module);

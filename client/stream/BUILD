@@ -47,6 +47,18 @@ cc_library(
 )
 
 cc_library(
+    name = "inbox",
+    srcs = ["inbox.cc"],
+    hdrs = ["inbox.h"],
+    deps = [
+        ":assembler",
+        "//client/device:device_channel",
+        "//core/base:status",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "lease",
     srcs = ["lease.cc"],
     hdrs = ["lease.h"],
@@ -77,6 +89,7 @@ cc_library(
     deps = [
         ":assembler",
         ":channel_stream",
+        ":inbox",
         ":receipts",
         ":wait_causes",
         "//client:batch",

@@ -14,8 +14,17 @@ constexpr uint64_t kMinViewBytes = 16 * kKiB;
 }  // namespace
 
 absl::Status Assembler::MapArena(const Descriptor& arena, size_t size) {
-  HEADRACE_ASSIGN_OR_RETURN(arena_,
-                            Mapping::Create(arena.get(), size, Mapping::Mode::kCopyOnWrite));
+  // Pinning a copy-on-write mapping would freeze its contents.
+  const auto mode = device_ ? Mapping::Mode::kShared : Mapping::Mode::kCopyOnWrite;
+  HEADRACE_ASSIGN_OR_RETURN(arena_, Mapping::Create(arena.get(), size, mode));
+  if (!device_) return absl::OkStatus();
+  struct Pinned {
+    std::shared_ptr<Mapping> mapping;
+    std::shared_ptr<void> pin;  // It goes first.
+  };
+  const auto pinned = std::make_shared<Pinned>(Pinned{std::move(arena_)});
+  HEADRACE_ASSIGN_OR_RETURN(pinned->pin, device_->Pin(pinned->mapping->bytes()));
+  arena_ = {pinned, pinned->mapping.get()};
   return absl::OkStatus();
 }
 
@@ -73,15 +82,17 @@ absl::Status Assembler::Begin(const v1::Delivery& delivery) {
       return FailedPrecondition("the daemon lent a range outside the arena");
     }
     const std::span pages = arena_->bytes().subspan(delivery.offset_bytes(), size);
-    arrival.lease =
-        std::make_shared<Lease>(LentRange{arena_, pages, delivery.lease(), connection_}, returns_);
+    arrival.lease = std::make_shared<Lease>(
+        LentRange{arena_, pages, delivery.lease(), connection_, /*copy_on_write=*/!device_},
+        returns_);
     lent = pages.data();
   }
 
   absl::InlinedVector<std::span<std::byte>, 4> targets;
   for (size_t i = 0; i < layout.extents.size(); ++i) {
     Tensor& tensor = arrival.batch.tensors[i];
-    if (lent != nullptr && tensor.size_bytes >= kMinViewBytes) {
+    const bool view = device_ ? !IsString(tensor.dtype) : tensor.size_bytes >= kMinViewBytes;
+    if (lent != nullptr && view) {
       tensor.data = std::shared_ptr<std::byte>(arrival.lease, lent + layout.extents[i].offset);
       continue;
     }

@@ -28,7 +28,9 @@ struct Arrival {
 // Builds arrivals from a pop stream's responses. Not thread-safe.
 class Assembler {
  public:
-  explicit Assembler(std::shared_ptr<LeaseReturns> returns) : returns_(std::move(returns)) {}
+  // With a device, the tensors are only the source of its uploads.
+  Assembler(std::shared_ptr<LeaseReturns> returns, std::shared_ptr<Device> device)
+      : returns_(std::move(returns)), device_(std::move(device)) {}
 
   absl::Status MapArena(const Descriptor& arena, size_t size);
   // Forgets the arena and any incomplete batch.
@@ -42,6 +44,7 @@ class Assembler {
   absl::Status Begin(const v1::Delivery& delivery);
 
   const std::shared_ptr<LeaseReturns> returns_;
+  const std::shared_ptr<Device> device_;
   BufferPool buffers_;
   std::shared_ptr<Mapping> arena_;
   uint64_t connection_ = 0;

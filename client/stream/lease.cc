@@ -34,7 +34,8 @@ LeaseReturns::Ids LeaseReturns::Collect(uint64_t connection) {
   Ids ids;
   for (const auto& [range, reusable] : returned) {
     // This fails on locked memory, where the range would keep its stale pages.
-    const bool dropped = madvise(range.pages.data(), range.pages.size(), MADV_DONTNEED) == 0;
+    const bool dropped =
+        !range.copy_on_write || madvise(range.pages.data(), range.pages.size(), MADV_DONTNEED) == 0;
     if (range.connection != connection) continue;
     (reusable && dropped ? ids.released : ids.abandoned).push_back(range.lease_id);
   }
@@ -50,7 +51,8 @@ void LeaseReturns::Close() {
 Lease::~Lease() {
   if (!forks_at_hand_out_ || InForkedChild()) return;
   // A child may still be reading the copy of the view that it inherited.
-  returns_->Add(std::move(range_), /*reusable=*/*forks_at_hand_out_ == ForkCount());
+  const bool reusable = !range_.copy_on_write || *forks_at_hand_out_ == ForkCount();
+  returns_->Add(std::move(range_), reusable);
 }
 
 void Lease::HandOut() { forks_at_hand_out_ = ForkCount(); }

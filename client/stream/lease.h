@@ -14,10 +14,12 @@ namespace headrace {
 
 // A part of an arena that the daemon has lent to a consumer.
 struct LentRange {
-  std::shared_ptr<Mapping> arena;  // Copy-on-write.
+  std::shared_ptr<Mapping> arena;
   std::span<std::byte> pages;
   uint64_t lease_id = 0;
   uint64_t connection = 0;
+  // False where only a device reads it, and the application never does.
+  bool copy_on_write = true;
 };
 
 // Where finished leases wait for the stream's thread. Thread-safe.

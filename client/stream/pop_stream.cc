@@ -18,12 +18,17 @@ constexpr Duration kEndingPatience = std::chrono::seconds(1);
 }  // namespace
 
 PopStream::PopStream(std::shared_ptr<Connection> connection, std::string channel,
-                     ConsumerOptions options)
+                     ConsumerOptions options, std::shared_ptr<Device> device)
     : ChannelStream(std::move(connection), "/headrace.v1.ChannelService/Pop", std::move(channel),
                     options.transport),
       options_(std::move(options)),
+      has_device_(device != nullptr),
       returns_(std::make_shared<LeaseReturns>([this] { driver_.Wake(); })),
-      assembler_(returns_) {}
+      assembler_(returns_, device),
+      arrived_(device, options_.prefetch, [this] {
+        MutexLock lock(mutex_);
+        changed_.NotifyAll();
+      }) {}
 
 PopStream::~PopStream() {
   driver_.Stop();
@@ -32,15 +37,15 @@ PopStream::~PopStream() {
 
 absl::StatusOr<Batch> PopStream::Pop(absl::Duration timeout) {
   MutexLock lock(mutex_);
-  HEADRACE_RETURN_IF_ERROR(AwaitArrival(timeout));
+  HEADRACE_RETURN_IF_ERROR(AwaitArrival(timeout, /*uploaded=*/true));
   return TakeArrival();
 }
 
 absl::StatusOr<bool> PopStream::HasNextEpoch(absl::Duration timeout) {
   MutexLock lock(mutex_);
-  absl::Status status = AwaitArrival(timeout);
+  absl::Status status = AwaitArrival(timeout, /*uploaded=*/false);
   if (status.ok()) {
-    const v1::Delivery::KindCase kind = arrived_.front().kind;
+    const v1::Delivery::KindCase kind = arrived_.next_kind();
     if (kind == v1::Delivery::kHeader || kind == v1::Delivery::kEndOfEpoch) return true;
     status = TakeArrival().status();
   }
@@ -79,7 +84,7 @@ absl::Status PopStream::Leave(Exit exit) {
   if (exit_) return absl::OkStatus();
   exit_ = exit;
   if (options_.auto_ack && exit != Exit::kFailed) receipts_.Acknowledge(receipts_.taken());
-  arrived_.clear();
+  arrived_.Clear();
   changed_.NotifyAll();
   const bool must_be_heard =
       exit == Exit::kStopGroup || receipts_.confirmed() < receipts_.acknowledged();
@@ -102,21 +107,26 @@ Position PopStream::position() {
   return receipts_.position();
 }
 
-absl::Status PopStream::AwaitArrival(absl::Duration timeout) {
+absl::Status PopStream::AwaitArrival(absl::Duration timeout, bool uploaded) {
   if (exit_) return Closed();
   if (options_.auto_ack) receipts_.Acknowledge(receipts_.taken());
-  if (!arrived_.empty()) return absl::OkStatus();
+  const auto ready = [&] {
+    mutex_.AssertHeld();
+    return uploaded ? arrived_.Ready() : !arrived_.empty();
+  };
+  if (ready()) return absl::OkStatus();
   if (!end_.ok()) return end_;
   ++waiters_;
   Hurry();
   absl::Status status = Await(
       "pop", DeadlineAfter(timeout),
-      [this] {
+      [&] {
         mutex_.AssertHeld();
-        return !arrived_.empty() || exit_ || !end_.ok() || Deadlocked();
+        return ready() || exit_ || !end_.ok() || (arrived_.empty() && Deadlocked());
       },
-      [this] {
+      [this]() -> std::string {
         mutex_.AssertHeld();
+        if (!arrived_.empty()) return "the batch is still being copied to " + options_.device;
         return WhyPopWaits(channel_, receipts_.taken() - receipts_.acknowledged());
       });
   --waiters_;
@@ -137,8 +147,13 @@ absl::Status PopStream::AwaitArrival(absl::Duration timeout) {
 }
 
 absl::StatusOr<Batch> PopStream::TakeArrival() {
-  Arrival arrival = std::move(arrived_.front());
-  arrived_.pop_front();
+  absl::StatusOr<Arrival> taken = arrived_.Take();
+  if (!taken.ok()) {
+    if (recalled_) Rewind();
+    Hurry();
+    return MakeError(Reason::kDeviceError, taken.status().message());
+  }
+  Arrival& arrival = *taken;
   if (arrival.lease) arrival.lease->HandOut();
   arrival.batch.receipt = receipts_.Take(arrival.kind, arrival.position);
   untold_bytes_ += arrival.data_bytes;
@@ -164,7 +179,7 @@ bool PopStream::Deadlocked() const {
 }
 
 void PopStream::Rewind() {
-  arrived_.clear();
+  arrived_.Clear();
   recalled_ = false;
   ++turn_;
   Hurry();
@@ -191,7 +206,8 @@ OutgoingMessage PopStream::ComposeAttach() {
   attach.set_group(options_.group);
   if (options_.rank) attach.set_rank(*options_.rank);
   attach.set_shared_memory(shared_memory_);
-  attach.set_prefetch(kPrefetch);
+  attach.set_pins_arena(has_device_);
+  attach.set_prefetch(std::max(kPrefetch, options_.prefetch + 1));
   attach.set_prefetch_bytes(kPrefetchBytes);
   if (attachment_) {
     *attach.mutable_resume()->mutable_attachment() = *attachment_;
@@ -257,7 +273,7 @@ absl::Status PopStream::Handle(IncomingMessage message) {
   }
   if (response.turn() == turn_ && !exit_) {
     if (std::exchange(skipping_, false)) receipts_.SkipEpoch();
-    std::move(arrivals.begin(), arrivals.end(), std::back_inserter(arrived_));
+    arrived_.Add(std::move(arrivals));
     recalled_ |= response.recall();
     // A pop that is about to wake up gets its batch first.
     if (recalled_ && (waiters_ == 0 || arrived_.empty())) Rewind();
@@ -267,7 +283,7 @@ absl::Status PopStream::Handle(IncomingMessage message) {
 }
 
 void PopStream::OnDisconnect() {
-  arrived_.clear();
+  arrived_.Clear();
   assembler_.Reset(connection_number_);
   turn_ = skipping_ ? 1 : 0;
   recalled_ = false;

@@ -1,7 +1,6 @@
 #ifndef HEADRACE_CLIENT_STREAM_POP_STREAM_H_
 #define HEADRACE_CLIENT_STREAM_POP_STREAM_H_
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +8,7 @@
 #include "client/batch.h"
 #include "client/stream/assembler.h"
 #include "client/stream/channel_stream.h"
+#include "client/stream/inbox.h"
 #include "client/stream/receipts.h"
 
 namespace headrace {
@@ -18,7 +18,9 @@ class PopStream final : public ChannelStream {
  public:
   enum class Exit { kClean, kFailed, kStopGroup };
 
-  PopStream(std::shared_ptr<Connection> connection, std::string channel, ConsumerOptions options);
+  // `device` is null for the CPU.
+  PopStream(std::shared_ptr<Connection> connection, std::string channel, ConsumerOptions options,
+            std::shared_ptr<Device> device);
   ~PopStream() override;
 
   absl::StatusOr<Batch> Pop(absl::Duration timeout);
@@ -45,8 +47,10 @@ class PopStream final : public ChannelStream {
   void OnDisconnect() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status MapArena(Descriptor arena, size_t size) override;
 
-  // Acknowledges if that is automatic, and waits until something has arrived.
-  absl::Status AwaitArrival(absl::Duration timeout) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Acknowledges if that is automatic, and waits until something has arrived, and with
+  // `uploaded` until it can be taken.
+  absl::Status AwaitArrival(absl::Duration timeout, bool uploaded)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<Batch> TakeArrival() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool Deadlocked() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Drops what has arrived, and has the daemon take it back.
@@ -56,10 +60,11 @@ class PopStream final : public ChannelStream {
   absl::Status Closed() const;
 
   const ConsumerOptions options_;
+  const bool has_device_;
   const std::shared_ptr<LeaseReturns> returns_;
   Assembler assembler_;  // Only the driver's thread touches it.
 
-  std::deque<Arrival> arrived_ ABSL_GUARDED_BY(mutex_);
+  Inbox arrived_ ABSL_GUARDED_BY(mutex_);
   Receipts receipts_ ABSL_GUARDED_BY(mutex_);
   // What every pop returns once the data's end has been taken.
   absl::Status end_ ABSL_GUARDED_BY(mutex_);

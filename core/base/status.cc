@@ -17,7 +17,7 @@ struct ReasonInfo {
 };
 
 // In the order of the enum.
-constexpr std::array<ReasonInfo, 7> kReasons = {{
+constexpr std::array<ReasonInfo, 8> kReasons = {{
     {"", absl::StatusCode::kUnknown},
     {"END_OF_EPOCH", absl::StatusCode::kOutOfRange},
     {"END_OF_DATA", absl::StatusCode::kOutOfRange},
@@ -25,6 +25,7 @@ constexpr std::array<ReasonInfo, 7> kReasons = {{
     {"CHANNEL_CLOSED", absl::StatusCode::kFailedPrecondition},
     {"REPLACED", absl::StatusCode::kAborted},
     {"DEADLOCK", absl::StatusCode::kFailedPrecondition},
+    {"DEVICE_ERROR", absl::StatusCode::kInternal},
 }};
 
 absl::StatusCode CodeOfErrno(int error) {

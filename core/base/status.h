@@ -34,6 +34,7 @@ enum class Reason {
   kChannelClosed,    // FAILED_PRECONDITION: deleted, restarted, stopped or ended.
   kReplaced,         // ABORTED: a newer client took this one's id or rank.
   kDeadlock,         // FAILED_PRECONDITION: only the caller could end its own wait.
+  kDeviceError,      // INTERNAL: a device could not be opened, or a batch did not reach it.
 };
 
 absl::Status MakeError(Reason reason, absl::string_view message);

@@ -47,6 +47,11 @@ std::shared_ptr<Block> Arena::Allocate(size_t size) {
   return nullptr;
 }
 
+void Arena::KeepPages() {
+  MutexLock lock(mutex_);
+  pinned_ = true;
+}
+
 void Arena::Retire() {
   MutexLock lock(mutex_);
   if (std::exchange(warm_bytes_, 0) == 0) return;
@@ -66,7 +71,7 @@ void Arena::Free(size_t offset, size_t size, bool discard) {
   } else {
     range = free_.emplace_hint(range, offset, end);
   }
-  if (discard || offset >= warm_bytes_) {
+  if (warm_bytes_ == 0 || (!pinned_ && (discard || offset >= warm_bytes_))) {
     // The pages at its edges go too, once their other users have gone.
     Discard(std::max(range->first, offset / PageSize() * PageSize()),
             std::min(end, RoundUp(offset + size, PageSize())));

@@ -26,6 +26,9 @@ class Arena : public std::enable_shared_from_this<Arena> {
   // does. A block that is large enough to be lent takes whole pages.
   std::shared_ptr<Block> Allocate(size_t size);
 
+  // Gives no page back until it retires. A client that has pinned the pages would go
+  // on reading the old ones.
+  void KeepPages();
   // Gives free pages back to the kernel, from now on at once.
   void Retire();
 
@@ -46,7 +49,8 @@ class Arena : public std::enable_shared_from_this<Arena> {
   const std::unique_ptr<Mapping> mapping_;
   std::atomic<uint64_t> abandoned_bytes_ = 0;
   Mutex mutex_;
-  size_t warm_bytes_ ABSL_GUARDED_BY(mutex_);
+  size_t warm_bytes_ ABSL_GUARDED_BY(mutex_);  // 0 once it has retired.
+  bool pinned_ ABSL_GUARDED_BY(mutex_) = false;
   absl::btree_map<size_t, size_t> free_ ABSL_GUARDED_BY(mutex_);  // Begin to end.
 };
 

@@ -24,6 +24,7 @@ std::optional<OutgoingMessage> PopSession::Collect() {
     recalled_ = true;
     response.set_recall(true);
   }
+  if (pins_arena_ && ArenaChanged()) channel_.arena()->KeepPages();
   if (!greeted_) start_.CopyTo(response.mutable_position());
   // A probe asks whether anything is left to come, so it waits for the batch in hand.
   AddCommonFields(response, /*answer_probe=*/sending_.remaining() == 0);

@@ -80,6 +80,7 @@ absl::Status PopSession::Attach(const v1::PopRequest::Attach& attach) {
   }
   HEADRACE_RETURN_IF_ERROR(attach.has_resume() ? Rejoin(attach.resume()) : Join(attach));
   start_ = group_->ledger().NextFor(reader_.rank);
+  pins_arena_ = attach.pins_arena();
   outcome_.reset();
   channel_.Add(*this);
   return absl::OkStatus();

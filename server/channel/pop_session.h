@@ -72,6 +72,7 @@ class PopSession final : public ChannelSession {
   Leases leases_ ABSL_GUARDED_BY(channel_.mutex){channel_.options().capacity_bytes()};
   Gather sending_ ABSL_GUARDED_BY(channel_.mutex);  // The rest of a batch that goes as bytes.
   uint64_t turn_ ABSL_GUARDED_BY(channel_.mutex) = 0;
+  bool pins_arena_ ABSL_GUARDED_BY(channel_.mutex) = false;
   bool recalled_ ABSL_GUARDED_BY(channel_.mutex) = false;
   Standing told_ ABSL_GUARDED_BY(channel_.mutex);
 };

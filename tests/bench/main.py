@@ -9,7 +9,7 @@ from functools import partial
 
 from tqdm import tqdm
 
-from tests.bench import contenders
+from tests.bench import contenders, device
 from tests.bench.workload import Workload
 
 SIZES = {"4 KiB": 4 << 10, "588 KiB": 588 << 10, "18.4 MiB": 32 * (588 << 10)}
@@ -75,13 +75,25 @@ def run_throughput(options):
         print_table("Ratio of medians", sizes, rows)
 
 
+def run_device(options):
+    ratios = {f"mock device, prefetch={depth}": (depth, []) for depth in (2, 0)}
+    ratios = {k: v for k, v in ratios.items() if re.search(options.only, k, re.IGNORECASE)}
+    for depth, values in tqdm([*ratios.values()] * options.repeats, leave=False, disable=None):
+        values.append(in_fresh_process(device.step_over_compute, depth))
+    if ratios:
+        rows = {name: [f"{statistics.median(values):.2f}"] for name, (_, values) in ratios.items()}
+        print_table("Upload as long as compute", ["Step ÷ compute"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1.5, help="timed part of each repeat")
     parser.add_argument("--only", default="", metavar="REGEX", help="selects rows")
     parser.add_argument("--size", default="", metavar="REGEX", help="selects sizes")
-    run_throughput(parser.parse_args())
+    options = parser.parse_args()
+    run_throughput(options)
+    run_device(options)
 
 
 if __name__ == "__main__":

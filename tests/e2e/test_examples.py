@@ -15,7 +15,9 @@ def accuracy_in(output):
     return float(re.search(r"Test accuracy: ([\d.]+)%", output)[1])
 
 
-@pytest.mark.parametrize("example", ["demo.py", "train_torch.py"])
+@pytest.mark.parametrize(
+    "example", ["demo.py", "train_torch.py", "train_distributed.py", "train_mindspore.py"]
+)
 def test_training_reaches_80_percent_and_leaves_nothing(example, tmp_path):
     command = [sys.executable, EXAMPLES / example]
     # The call returns only when every process that shares its output has ended.
@@ -24,6 +26,9 @@ def test_training_reaches_80_percent_and_leaves_nothing(example, tmp_path):
     )
     assert result.returncode == 0, result.stderr
     assert accuracy_in(result.stdout) > 80
+    if example == "train_distributed.py":
+        # 469 batches an epoch make 234 whole rounds.
+        assert re.findall(r"Rank \d took (\d+) steps", result.stdout) == [str(3 * 234)] * 2
     assert list(tmp_path.glob("headrace*")) == []
 
 

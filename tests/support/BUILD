@@ -34,3 +34,11 @@ cc_library(
         "@system//:gtest",
     ],
 )
+
+cc_binary(
+    name = "libcuda.so.1",
+    srcs = ["stand_in_cuda.cc"],
+    linkopts = ["-Wl,-soname,libcuda.so.1"],
+    linkshared = True,
+    deps = ["//client/device:cuda_driver"],
+)

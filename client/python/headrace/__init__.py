@@ -1,7 +1,10 @@
 """Streams tensors from anywhere into a trainer, through a Headrace daemon."""
 
+import importlib
 import pkgutil
+from types import ModuleType
 
+from headrace._native import DeviceArray
 from headrace._native import version as __version__
 from headrace.batch import Batch
 from headrace.client import Client, connect
@@ -12,6 +15,7 @@ from headrace.errors import (
     ChannelClosed,
     DataLoss,
     Deadlock,
+    DeviceError,
     EndOfData,
     EndOfEpoch,
     HeadraceError,
@@ -37,6 +41,8 @@ __all__ = [
     "Consumer",
     "DataLoss",
     "Deadlock",
+    "DeviceArray",
+    "DeviceError",
     "EndOfData",
     "EndOfEpoch",
     "HeadraceError",
@@ -53,3 +59,10 @@ __all__ = [
     "connect",
     "serve",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports an adapter, and so its framework, at its first use."""
+    if name in ("mindspore", "torch"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,20 +5,40 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from headrace.errors import InvalidArgument
+
 if TYPE_CHECKING:
+    import jax
     import torch
 
 # NumPy cannot export these itself, so they cross as integers of their size.
 _EXTENSION_TYPES = frozenset({"bfloat16", "float8_e4m3fn", "float8_e5m2"})
+_DLPACK_CUDA = 2
+_DEFAULT_CUDA_STREAM = 1
 
 
 def export(value: Any) -> Any:
     """Returns a DLPack capsule. The native module calls this for what is not a NumPy array."""
+    # A download runs in the default stream, which must first wait for the tensor's own.
+    on_gpu = value.__dlpack_device__()[0] == _DLPACK_CUDA
+    arguments = {"stream": _DEFAULT_CUDA_STREAM} if on_gpu else {}
     torch = sys.modules.get("torch")
-    if torch is not None and isinstance(value, torch.Tensor):
-        # DLPack carries neither gradients nor lazy signs.
-        value = value.detach().resolve_conj().resolve_neg()
-    return value.__dlpack__()
+    if torch is None or not isinstance(value, torch.Tensor):
+        return value.__dlpack__(**arguments)
+    # DLPack carries neither gradients nor lazy signs.
+    value = value.detach().resolve_conj().resolve_neg()
+    if not on_gpu:
+        return value.__dlpack__()
+    with torch.cuda.device(value.device):
+        return value.contiguous().__dlpack__(**arguments)
+
+
+def device_name(device: object) -> str:
+    """To PyTorch, a bare "cuda" is the current GPU and not the first."""
+    torch = sys.modules.get("torch")
+    if str(device) == "cuda" and torch is not None and torch.cuda.is_initialized():
+        return f"cuda:{torch.cuda.current_device()}"
+    return str(device)
 
 
 def is_strings(array: Any) -> bool:
@@ -28,8 +48,25 @@ def is_strings(array: Any) -> bool:
 def to_torch(array: Any) -> "torch.Tensor":
     import torch
 
+    if not isinstance(array, np.ndarray):
+        return torch.from_dlpack(array)
     if array.dtype.isbuiltin == 2 and array.dtype.name in _EXTENSION_TYPES:
         bits = torch.from_numpy(array.view(f"i{array.itemsize}"))
         converted: torch.Tensor = bits.view(getattr(torch, array.dtype.name))
         return converted
     return torch.from_numpy(array)
+
+
+def to_jax(array: Any) -> "jax.Array":
+    import jax
+
+    if not isinstance(array, np.ndarray):
+        imported: jax.Array = jax.dlpack.from_dlpack(array)
+        return imported
+    held = jax.dtypes.canonicalize_dtype(array.dtype)
+    if array.dtype.kind in "iu" and held != array.dtype and (array.astype(held) != array).any():
+        raise InvalidArgument(
+            f"JAX would wrap {array.dtype} values around to fit {held}; set jax_enable_x64"
+        )
+    placed: jax.Array = jax.device_put(array)
+    return placed

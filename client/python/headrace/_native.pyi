@@ -1,6 +1,29 @@
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 version: str
+
+class DeviceArray:
+    """A tensor on an accelerator. Any framework's from_dlpack takes it."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def numpy(self) -> NDArray[Any]:
+        """A copy on the host."""
+
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
 
 class Producer:
     def push(
@@ -62,6 +85,8 @@ class Client:
         transport: int,
         wait: float,
         auto_ack: bool,
+        device: str,
+        prefetch: int,
         start_round: int | None,
         start_epoch: int | None,
     ) -> Consumer: ...

@@ -1,13 +1,13 @@
 """A popped batch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from headrace import _interop, _native
 
 
 class Batch(Mapping[str, Any]):
-    """Named NumPy arrays, in the order in which they were pushed.
+    """Named NumPy arrays, or `DeviceArray`s on a GPU, in the order in which they were pushed.
 
     An array is valid for as long as anything refers to it, and writing to it is seen by
     nobody else.
@@ -71,7 +71,14 @@ class Batch(Mapping[str, Any]):
 
     def torch(self) -> dict[str, Any]:
         """PyTorch tensors over the same memory. Strings stay NumPy arrays."""
+        return self._converted(_interop.to_torch)
+
+    def jax(self) -> dict[str, Any]:
+        """JAX arrays, over the same memory where JAX can. Strings stay NumPy arrays."""
+        return self._converted(_interop.to_jax)
+
+    def _converted(self, convert: Callable[[Any], Any]) -> dict[str, Any]:
         return {
-            name: array if _interop.is_strings(array) else _interop.to_torch(array)
+            name: array if _interop.is_strings(array) else convert(array)
             for name, array in self._tensors.items()
         }

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from types import TracebackType
 from typing import Any, Self, get_args
 
-from headrace import _native
+from headrace import _interop, _native
 from headrace._arguments import Remainder, Transport, choice, seconds, unsigned
 from headrace.consumer import Consumer
 from headrace.errors import InvalidArgument
@@ -136,6 +136,8 @@ class Client:
         *,
         group: str = "default",
         rank: int | None = None,
+        device: object = "cpu",
+        prefetch: int = 2,
         transport: Transport = "auto",
         wait: float | None = 0,
         auto_ack: bool = True,
@@ -147,6 +149,8 @@ class Client:
             channel: Its name.
             group: The group to read for.
             rank: With several ranks, the default is $LOCAL_RANK.
+            device: "cpu", "cuda:N" or "mock", or an object that prints so, as a torch.device does.
+            prefetch: How many batches are uploaded to the device before they are asked for.
             transport: "auto" uses shared memory where it can be reached.
             wait: Seconds to wait for a channel that does not exist yet; None for no limit.
             auto_ack: Whether asking for the next batch, or closing, acknowledges the last.
@@ -161,6 +165,8 @@ class Client:
                 choice("transport", transport, get_args(Transport)),
                 seconds(wait),
                 bool(auto_ack),
+                _interop.device_name(device),
+                unsigned("prefetch", prefetch),
                 start_round,
                 start_epoch,
             )

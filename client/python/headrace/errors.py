@@ -35,6 +35,10 @@ class Deadlock(HeadraceError):
     """Only the caller's own acknowledgement could end this pop. Nothing was lost."""
 
 
+class DeviceError(HeadraceError):
+    """A device could not be opened, or a batch did not reach it and will come again."""
+
+
 class TimeoutError(HeadraceError, builtins.TimeoutError):
     """A wait reached its timeout. Nothing was lost, and the call can be repeated."""
 

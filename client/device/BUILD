@@ -1,0 +1,61 @@
+package(default_visibility = ["//bazel:client_users"])
+
+cc_library(
+    name = "device",
+    hdrs = ["device.h"],
+    deps = ["@system//:absl"],
+)
+
+cc_library(
+    name = "device_channel",
+    srcs = ["device_channel.cc"],
+    hdrs = ["device_channel.h"],
+    deps = [
+        ":device",
+        "//client:fork_guard",
+        "//core/base:mutex",
+        "//core/base:status",
+        "//core/base:units",
+        "//core/tensor",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "device_registry",
+    srcs = ["device_registry.cc"],
+    hdrs = ["device_registry.h"],
+    deps = [
+        ":device",
+        "//core/base:names",
+        "//core/base:status",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "cuda_driver",
+    hdrs = ["backends/cuda_driver.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        "//core/base:status",
+        "@system//:absl",
+    ],
+)
+
+# Each registers itself, so a new back end is one new file.
+cc_library(
+    name = "backends",
+    srcs = glob(["backends/*.cc"]),
+    deps = [
+        ":cuda_driver",
+        ":device_registry",
+        "//core/base:mutex",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/base:units",
+        "//core/tensor",
+        "@system//:absl",
+    ],
+    alwayslink = True,
+)

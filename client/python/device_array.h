@@ -1,0 +1,23 @@
+#ifndef HEADRACE_CLIENT_PYTHON_DEVICE_ARRAY_H_
+#define HEADRACE_CLIENT_PYTHON_DEVICE_ARRAY_H_
+
+#include <nanobind/nanobind.h>
+
+#include <memory>
+
+#include "client/device/device.h"
+#include "core/tensor/tensor.h"
+
+namespace headrace::python {
+
+// A tensor in memory that the host cannot read, which Python gets through DLPack.
+struct DeviceArray {
+  Tensor tensor;
+  std::shared_ptr<DeviceMemory> memory;
+};
+
+void BindDeviceArray(nanobind::module_& module);
+
+}  // namespace headrace::python
+
+#endif  // HEADRACE_CLIENT_PYTHON_DEVICE_ARRAY_H_

@@ -1,0 +1,38 @@
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+cc_test(
+    name = "device_conformance_test",
+    size = "small",
+    srcs = ["device_conformance_test.cc"],
+    data = ["//tests:tsan.supp"],
+    tags = ["concurrent"],
+    deps = [
+        "//client/device:device_registry",
+        "//core/tensor:strings",
+        "//tests/support:local_daemon",
+        "@system//:gtest_main",
+    ],
+)
+
+# The same suite, with the stand-in for NVIDIA's driver.
+cc_test(
+    name = "device_stand_in_test",
+    size = "small",
+    srcs = ["device_conformance_test.cc"],
+    args = ["--gtest_filter=*cuda"],
+    data = [
+        "//tests:tsan.supp",
+        "//tests/support:libcuda.so.1",
+    ],
+    env = {"STAND_IN_CUDA": "tests/support/libcuda.so.1"},
+    tags = ["concurrent"],
+    deps = [
+        "//client/device:device_registry",
+        "//core/tensor:strings",
+        "//tests/support:local_daemon",
+        "@system//:gtest_main",
+    ],
+)

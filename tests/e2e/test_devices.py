@@ -1,0 +1,222 @@
+"""The device channel from Python: the mock, the stand-in CUDA driver, and a GPU if there is one."""
+
+import ctypes.util
+
+import numpy as np
+import pytest
+
+import headrace
+from tests.support.batches import LENT, fill, number_of, numbered, numbers
+from tests.support.processes import ROOT, eventually
+
+
+@pytest.mark.parametrize(
+    ("device", "cause"),
+    [
+        ("cdua:0", 'did you mean "cuda"'),
+        ("mock:first", "not a device's index"),
+        ("mock?bandwith=1GB/s", 'did you mean "bandwidth"'),
+        ("mock?bandwidth=fast", "is not a size"),
+        ("mock?latency=5", "is not a time"),
+        ("cpu?memory=1", 'no option "memory"'),
+    ],
+)
+def test_a_bad_device_is_named(client, device, cause):
+    client.create_channel("c")
+    with pytest.raises(headrace.InvalidArgument, match=cause):
+        client.consumer("c", device=device)
+
+
+@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="NVIDIA's driver is installed")
+def test_cuda_without_a_driver_says_so(client):
+    client.create_channel("c")
+    with pytest.raises(headrace.DeviceError, match="driver cannot be loaded"):
+        client.consumer("c", device="cuda:0")
+
+
+def test_the_mock_poisons_memory_that_is_let_go(client):
+    client.create_channel("c")
+    fill(client, "c", [5], size=LENT)
+    consumer = client.consumer("c", device="mock")
+    array = consumer.pop()["x"]
+    unowned = np.ctypeslib.as_array((ctypes.c_int64 * array.size).from_address(array.ctypes.data))
+    assert set(unowned) == {5}
+    del array
+    eventually(lambda: set(unowned) == {-1})
+
+
+@pytest.mark.parametrize("fault", ["fail_copy=3", "fail_alloc=1"])
+@pytest.mark.parametrize("prefetch", [0, 2])
+def test_a_device_failure_is_an_error_and_the_batch_comes_again(client, transport, fault, prefetch):
+    client.create_channel("c")
+    fill(client, "c", range(5), size=LENT)
+    before = 2 if fault == "fail_copy=3" else 0
+    options = {"device": f"mock?{fault}", "prefetch": prefetch, "transport": transport}
+    with client.consumer("c", **options) as consumer:
+        kept = [consumer.pop() for _ in range(before)]
+        with pytest.raises(headrace.DeviceError, match=rf"batch {before} .*\(injected\)"):
+            consumer.pop()
+        assert numbers([*kept, *consumer]) == list(range(5))
+
+
+def test_a_batch_that_failed_goes_to_the_next_consumer(client):
+    client.create_channel("c")
+    fill(client, "c", range(3), size=LENT)
+    with client.consumer("c", device="mock?memory=200KiB") as consumer:
+        _held = consumer.pop()
+        with pytest.raises(headrace.DeviceError, match="out of memory"):
+            consumer.pop()
+    assert [(number_of(b), b.redelivered) for b in client.consumer("c")] == [(1, True), (2, True)]
+
+
+def test_prefetching_does_not_make_a_small_device_fail(client, background):
+    client.create_channel("c")
+    background(fill, client, "c", range(200), size=LENT)
+    # Room for the trainer's last batch and the next, but not for the prefetched ones.
+    with client.consumer("c", device=f"mock?memory={2 * LENT}", prefetch=4) as consumer:
+        assert numbers(consumer) == list(range(200))
+
+
+def test_a_timeout_during_the_upload_loses_nothing(client):
+    client.create_channel("c")
+    fill(client, "c", [1, None, 2])
+    with client.consumer("c", device="mock?latency=2s") as consumer:
+        with pytest.raises(TimeoutError, match="still being copied to mock"):
+            consumer.pop(timeout=0.05)
+        assert number_of(consumer.pop()) == 1
+        with pytest.raises(headrace.EndOfEpoch):
+            consumer.pop()
+
+
+def test_the_arena_is_not_reused_under_a_slow_copy(client, background):
+    client.create_channel("c", capacity=3)
+    background(fill, client, "c", [*range(30), None, *range(30, 60)], size=1 << 20)
+    with client.consumer("c", device="mock:0?bandwidth=200MB/s&latency=1ms") as consumer:
+        assert numbers(consumer.pop() for _ in range(10)) == list(range(10))
+        consumer.skip_epoch()
+        assert numbers(consumer) == list(range(30, 60))
+
+
+def test_the_daemon_keeps_the_pages_of_a_pinned_arena(client, daemon):
+    # A batch that lies past what the arena keeps warm would have its pages punched out.
+    client.create_channel("c", capacity_bytes=64 << 20)
+    pinning = client.consumer("c", device="mock")
+    pinning.detach()
+    with client.producer("c") as producer, client.consumer("c") as consumer:
+        kept = []
+        for number in range(6):
+            producer.push(numbered(number, 20 << 20))
+            kept.append(consumer.pop())
+        kept[-1].ack()
+        before = daemon.arena_bytes()
+        kept.clear()
+        consumer.close()
+        assert (client.get_channel("c")["arena_id"], before >> 20) == (1, 120)
+        assert daemon.arena_bytes() == before
+
+
+STAND_IN = """
+    import ctypes
+    driver = ctypes.CDLL(ARGS[0])
+    driver.StandInViolations.restype = ctypes.c_char_p
+    ctypes.pythonapi.PyCapsule_GetPointer.restype = ctypes.POINTER(ctypes.c_uint64)
+
+    def launch(capsule, stream, size):
+        address = ctypes.pythonapi.PyCapsule_GetPointer(ctypes.py_object(capsule), b"dltensor")[0]
+        driver.StandInLaunchReader(*map(ctypes.c_uint64, (stream, address, size)))
+
+    def count(name):
+        return driver.StandInCount(name.encode())
+
+    def violations():
+        return sorted(set(driver.StandInViolations().decode().splitlines()))
+"""
+
+
+@pytest.fixture
+def on_stand_in(script):
+    driver = str(ROOT / "bazel-bin/tests/support/libcuda.so.1")
+    return lambda code, *args: script(STAND_IN + code, driver, *args).result()
+
+
+@pytest.mark.parametrize(
+    ("declared", "used", "violations"),
+    [
+        (None, 1, []),
+        (77, 77, []),
+        (2, 78, []),
+        (-1, 79, []),
+        # The stand-in does notice a kernel in a stream that was never declared.
+        (None, 80, ["device memory was reused under a kernel"]),
+    ],
+)
+def test_cuda_memory_is_pooled_but_not_reused_under_the_trainers_stream(
+    client, background, on_stand_in, declared, used, violations
+):
+    client.create_channel("c")
+    background(fill, client, "c", range(100), size=LENT)
+    (said,) = on_stand_in(
+        """
+    values = []
+    with client.consumer("c", device="cuda:0") as consumer:
+        for batch in consumer:
+            values += np.unique(batch["x"].numpy()).tolist()
+            launch(batch["x"].__dlpack__(stream=ARGS[1]), ARGS[2], ARGS[3])
+    calls = ["cuMemHostRegister_v2", "pinned copies", "kernels", "cuMemAlloc_v2"]
+    say([values, violations(), *map(count, calls)])
+    """,
+        declared,
+        used,
+        LENT,
+    )
+    assert said[:-1] == [list(range(100)), violations, 1, 100, 100]
+    assert said[-1] <= 6
+
+
+def test_a_cuda_tensor_can_be_pushed(client, on_stand_in):
+    sent = {"x": np.arange(60000, dtype="f4").reshape(3, -1), "one": np.int8(7), "none": np.ones(0)}
+    for name in ("c", "back"):
+        client.create_channel(name)
+    with client.producer("c") as producer:
+        producer.push({**sent, "text": ["a"]})
+    said = on_stand_in("""
+    batch = client.consumer("c", device="cuda").pop()
+    say([type(batch["x"]).__name__, batch["x"].shape, str(batch["x"].dtype)])
+    say(batch["x"].__dlpack_device__())
+    with client.producer("back") as producer:
+        producer.push(batch)
+    try:
+        client.consumer("c", device="cuda:1")
+    except ValueError as error:
+        say(str(error))
+    say(violations())
+    """)
+    refusal = 'device "cuda:1": this process sees only 1 GPUs'
+    assert said == [["DeviceArray", [3, 20000], "float32"], [2, 0], refusal, []]
+    got = client.consumer("back").pop()
+    for name, array in sent.items():
+        np.testing.assert_array_equal(got[name], array, strict=True)
+    assert got["text"].tolist() == ["a"]
+
+
+def test_pytorch_on_a_real_gpu(client, background):
+    import torch
+
+    if not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    client.create_channel("c")
+
+    def produce():
+        with client.producer("c") as producer:
+            for number in range(200):
+                producer.push({"x": torch.full((512, 512), number, device="cuda").bfloat16().T})
+
+    producing = background(produce)
+    work = torch.ones(4096, 4096, device="cuda")
+    means = []
+    with client.consumer("c", device="cuda:0") as consumer, torch.cuda.stream(torch.cuda.Stream()):
+        for batch in consumer:
+            work @ work  # The host runs ahead of this, and lets the batch go before it is read.
+            means.append(batch.torch()["x"].float().mean())
+        assert torch.stack(means).tolist() == list(range(200))
+    producing.result()

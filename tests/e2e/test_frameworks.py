@@ -1,0 +1,208 @@
+"""The adapters, against the real PyTorch, JAX and MindSpore."""
+
+import collections
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+
+import headrace
+from headrace.torch import ChannelDataset, feed
+from tests.support.batches import LENT, fill, numbers
+
+Pair = collections.namedtuple("Pair", "left right")
+
+
+def test_no_framework_is_imported_until_it_is_used():
+    code = """
+import sys, headrace, headrace.mindspore
+assert not {"torch", "jax", "mindspore"} & set(sys.modules)
+assert headrace.torch.feed and "torch" in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def describe(value):
+    if isinstance(value, torch.Tensor | np.ndarray):
+        return type(value).__name__, str(value.dtype), value.tolist()
+    if isinstance(value, dict):
+        return {key: describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value).__name__, getattr(value, "_fields", None), list(map(describe, value))
+    return type(value), value
+
+
+@pytest.mark.parametrize("device", ["cpu", "mock"])
+def test_a_batch_comes_out_in_the_structure_that_went_in(client, device):
+    x = torch.arange(6.0).reshape(2, 3)
+    batches = [
+        x,
+        (x, [x.T, x.long()]),
+        {"a": {"b": x.bfloat16(), 3: Pair(x, None)}, "a.b": x.to(torch.float8_e4m3fn), "": x},
+        [np.ones(2), 1, 2.5, True, "text", ("a", "b"), [b"\0"], [], {}, ["mixed", 1]],
+        {"long" * 100: x, "_" + "long" * 100: x + 1},
+    ]
+    client.create_channel("c")
+    feed(batches, client.producer("c"))
+    with ChannelDataset(client, "c", device=device) as dataset:
+        assert describe(list(dataset)) == describe(batches)
+
+
+def test_a_plain_consumer_sees_the_paths_as_names(client):
+    client.create_channel("c")
+    feed([{"image": torch.ones(1), "target": {"boxes": [torch.ones(1)]}}], client.producer("c"))
+    assert list(client.consumer("c").pop()) == ["image", "target.boxes.0"]
+
+
+def test_what_cannot_travel_is_named_and_ends_nothing(client):
+    client.create_channel("c")
+    with pytest.raises(TypeError, match=r"meta\.0 is a set"):
+        feed([{"meta": [set()]}], client.producer("c"))
+    assert client.get_channel("c")["state"] == "CHANNEL_STATE_OPEN"
+
+
+def shuffled_loader(workers=0):
+    rng = torch.Generator().manual_seed(0)
+    data = TensorDataset(torch.randn(200, 2048, generator=rng), torch.arange(200) % 10)
+    sampler = DistributedSampler(data, num_replicas=1, rank=0)
+    return DataLoader(data, batch_size=16, sampler=sampler, num_workers=workers)
+
+
+def local_epochs(count):
+    loader = shuffled_loader()
+    for epoch in range(count):
+        loader.sampler.set_epoch(epoch)
+        yield loader
+
+
+@pytest.mark.parametrize("device", ["cpu", "mock?latency=1ms"])
+def test_training_ends_with_exactly_the_local_weights(client, background, transport, device):
+    def train(epochs):
+        torch.manual_seed(0)
+        model = torch.nn.Sequential(
+            torch.nn.Linear(2048, 16), torch.nn.ReLU(), torch.nn.Linear(16, 10)
+        )
+        optimizer = torch.optim.Adam(model.parameters())
+        for epoch in epochs:
+            for images, labels in epoch:
+                optimizer.zero_grad()
+                torch.nn.functional.cross_entropy(model(images), labels).backward()
+                optimizer.step()
+        return torch.nn.utils.parameters_to_vector(model.parameters())
+
+    client.create_channel("c")
+    feeding = background(
+        feed, shuffled_loader(), client.producer("c", transport=transport), epochs=3
+    )
+    with ChannelDataset(client, "c", device=device) as dataset:
+        weights = train([DataLoader(dataset, batch_size=None)] * 3)
+    feeding.result()
+    assert torch.equal(weights, train(local_epochs(3)))
+
+
+def test_a_restarted_feed_resumes_inside_its_epoch(client):
+    class Failing:
+        def __init__(self):
+            self.loader, self.left = shuffled_loader(), 18
+            self.sampler = self.loader.sampler
+
+        def __iter__(self):
+            for batch in self.loader:
+                self.left -= 1
+                if self.left < 0:
+                    raise OSError("preempted")
+                yield batch
+
+    client.create_channel("c", capacity=64)
+    with pytest.raises(OSError, match="preempted"):
+        feed(Failing(), client.producer("c", producer_id="p"), epochs=3)
+    feed(shuffled_loader(workers=1), client.producer("c", producer_id="p"), epochs=3)
+    dataset = ChannelDataset(client, "c")
+    for epoch in local_epochs(3):
+        assert describe(list(dataset)) == describe(list(epoch))
+
+
+def test_one_iteration_is_one_epoch_also_after_a_break(client):
+    client.create_channel("c")
+    fill(client, "c", [0, 1, 2, None, 10, None, 20, 21, None])
+    dataset = ChannelDataset(client, "c")
+    iter(dataset)  # Frameworks do this to see whether it is iterable.
+    assert numbers(next(iter(dataset)) for _ in range(2)) == [0, 10]
+    assert numbers(dataset) == [20, 21]
+    with pytest.raises(headrace.EndOfData):
+        list(dataset)
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_dataloader_workers_are_refused(client, start):
+    client.create_channel("c")
+    fill(client, "c", [1])
+    loader = DataLoader(ChannelDataset(client, "c"), num_workers=1, multiprocessing_context=start)
+    with pytest.raises(headrace.InvalidArgument, match="num_workers=0"):
+        list(loader)
+    assert client.get_channel("c")["depth"] == 1
+
+
+JAX = """
+    import jax, ml_dtypes
+    with client.producer("back") as producer:
+        for batch in client.consumer("c", device=ARGS[0]):
+            try:
+                arrays = batch.jax()
+            except ValueError as error:
+                say(str(error))
+                continue
+            say([isinstance(array, jax.Array) for array in arrays.values()])
+            say(arrays["x"].unsafe_buffer_pointer() == batch["x"].ctypes.data)
+            producer.push(arrays)
+"""
+
+
+@pytest.mark.parametrize("device", ["cpu", "mock"])
+def test_jax_arrays_come_out_and_go_in(client, script, monkeypatch, device):
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    sent = {
+        "x": np.arange(LENT, dtype=np.float32),
+        "half": np.array([1.5, -2], ml_dtypes.bfloat16),
+        "byte": np.array([1.5], ml_dtypes.float8_e4m3fn),
+        "label": np.array(7),
+        "name": np.array(["a"]),
+    }
+    for name in ("c", "back"):
+        client.create_channel(name)
+    with client.producer("c") as producer:
+        producer.push(sent)
+        producer.push({"id": np.array([1 << 40])})
+    kinds, in_place, refusal = script(JAX, device).result()
+    assert (kinds, in_place) == ([True] * 4 + [False], True)
+    assert "jax_enable_x64" in refusal
+    expected = {**sent, "label": np.array(7, np.int32)}
+    assert describe(dict(client.consumer("back").pop())) == describe(expected)
+
+
+@pytest.mark.parametrize("auto_ack", [True, False])
+def test_mindspores_probes_cost_no_batch(client, script, background, auto_ack):
+    client.create_channel("c", capacity=4)
+    background(fill, client, "c", [*range(30), None, *range(30, 60), None])
+    trainer = script(
+        """
+        from mindspore.dataset import GeneratorDataset
+        source = headrace.mindspore.ChannelSource(client, "c", ["x"], 30, auto_ack=ARGS[0])
+        dataset = GeneratorDataset(source, source.column_names, shuffle=False)
+        say([dataset.output_shapes(), str(dataset.output_types()[0]), dataset.get_dataset_size()])
+        rows = dataset.create_tuple_iterator(num_epochs=2, output_numpy=True)
+        for _ in range(2):
+            for (x,) in rows:
+                channel = client.get_channel("c")
+                acknowledged = channel["accepted_batches"] - channel["depth"]
+                say([int(x[0]), ARGS[0] or acknowledged == int(x[0])])
+                if not ARGS[0]:
+                    source.trained()
+        """,
+        auto_ack,
+    )
+    assert trainer.result() == [[[[1]], "int64", 30], *([number, True] for number in range(60))]
