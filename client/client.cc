@@ -157,9 +157,7 @@ absl::Status Client::Attach(const std::string& name, absl::Duration wait,
     result = found.ok() ? open(*found) : found.status();
     if (!found.ok() || result.ok() || absl::IsUnavailable(result)) return result;
     // A channel that has been read to its end is one whose next run does not exist yet.
-    const bool spent = found->state() != v1::CHANNEL_STATE_OPEN &&
-                       found->state() != v1::CHANNEL_STATE_DAMAGED && found->depth() == 0;
-    return spent ? absl::NotFoundError(result.message()) : absl::OkStatus();
+    return found->exhausted() ? absl::NotFoundError(result.message()) : absl::OkStatus();
   });
   return absl::IsCancelled(waited) ? waited : result;
 }

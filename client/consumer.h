@@ -38,7 +38,8 @@ class Consumer {
   // Acknowledges a batch and this consumer's earlier ones, and waits for confirmation.
   absl::Status Acknowledge(const Batch& batch, absl::Duration timeout = kNoTimeout);
 
-  // Discards the rest of the epoch, its end included.
+  // Discards the rest of the epoch, its end included. Right after Pop() has returned
+  // that end, there is nothing to discard.
   absl::Status SkipEpoch();
 
   // Each of these three closes the consumer, within a few seconds; later ones do nothing.

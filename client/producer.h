@@ -42,7 +42,9 @@ class Producer {
   // is still on its way, and calling again waits for it.
   absl::Status EndEpoch(absl::Duration timeout = kNoTimeout);
 
-  // Each of these three flushes and closes the producer; later ones do nothing.
+  // Each of these three flushes and closes the producer, and the first decides how. After
+  // a timeout, calling again waits for the same ending.
+  //
   // Ends this producer's present and later epochs. If another thread is blocked in
   // Push(), that fails and the producer only detaches.
   absl::Status Finish(absl::Duration timeout = kNoTimeout);

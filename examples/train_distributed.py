@@ -5,6 +5,7 @@ import tempfile
 
 import torch
 from pipeline import CHANNEL, fashion_mnist_feed
+from torch.multiprocessing.spawn import start_processes
 from train_torch import learn, make_model, report_accuracy
 
 import headrace
@@ -36,7 +37,7 @@ def train(rank: int, address: str, rendezvous: str) -> None:
 def main() -> None:
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     with fashion_mnist_feed(EPOCHS, RANKS) as client, tempfile.TemporaryDirectory() as rendezvous:
-        torch.multiprocessing.spawn(train, (client.address, rendezvous), nprocs=RANKS)
+        start_processes(train, (client.address, rendezvous), nprocs=RANKS)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ cc_library(
 cc_binary(
     name = "headraced",
     srcs = ["main.cc"],
+    # Abseil's shared library knows a bool flag by the address of a symbol.
+    copts = ["-fvisibility=default"],
     deps = [
         ":host",
         "//core/base:status",

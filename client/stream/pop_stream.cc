@@ -67,7 +67,7 @@ absl::Status PopStream::Acknowledge(uint64_t receipt, absl::Duration timeout) {
 absl::Status PopStream::SkipEpoch() {
   MutexLock lock(mutex_);
   if (exit_) return Closed();
-  if (!end_.ok()) return absl::OkStatus();
+  if (!end_.ok() || std::exchange(epoch_just_ended_, false)) return absl::OkStatus();
   if (options_.auto_ack) receipts_.Acknowledge(receipts_.taken());
   if (!skipping_) {
     Rewind();
@@ -110,6 +110,7 @@ Position PopStream::position() {
 absl::Status PopStream::AwaitArrival(absl::Duration timeout, bool uploaded) {
   if (exit_) return Closed();
   if (options_.auto_ack) receipts_.Acknowledge(receipts_.taken());
+  epoch_just_ended_ = false;
   const auto ready = [&] {
     mutex_.AssertHeld();
     return uploaded ? arrived_.Ready() : !arrived_.empty();
@@ -163,6 +164,7 @@ absl::StatusOr<Batch> PopStream::TakeArrival() {
   if (arrival.kind == v1::Delivery::kHeader) return std::move(arrival.batch);
   const std::string channel = "channel " + Quote(channel_name_);
   if (arrival.kind == v1::Delivery::kEndOfEpoch) {
+    epoch_just_ended_ = true;
     return MakeError(Reason::kEndOfEpoch,
                      absl::StrCat("epoch ", arrival.position.epoch, " of ", channel, " has ended"));
   }

@@ -71,6 +71,8 @@ class PopStream final : public ChannelStream {
   int waiters_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t turn_ ABSL_GUARDED_BY(mutex_) = 0;
   bool recalled_ ABSL_GUARDED_BY(mutex_) = false;
+  // The last call met the end of an epoch, which leaves nothing of it to skip.
+  bool epoch_just_ended_ ABSL_GUARDED_BY(mutex_) = false;
   bool skipping_ ABSL_GUARDED_BY(mutex_) = false;
   std::optional<Exit> exit_ ABSL_GUARDED_BY(mutex_);
   // From when the channel counts as blocked by this consumer's own batches.

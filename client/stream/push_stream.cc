@@ -76,56 +76,63 @@ absl::Status PushStream::Flush(absl::Duration timeout) {
 absl::Status PushStream::EndEpoch(absl::Duration timeout) {
   const Time deadline = DeadlineAfter(timeout);
   MutexLock lock(mutex_);
-  // After a call that timed out, this one only waits for the same ending.
-  if (!ending_ || closing_) {
+  if (!unreported_epoch_end_) {
     HEADRACE_RETURN_IF_ERROR(Report(TakeTurn("end_epoch", deadline)));
+    unreported_epoch_end_ = progress_.epoch;
     ending_.emplace().mutable_end_epoch()->set_epoch(progress_.epoch);
     credit_.NewTurn();
     Hurry();
     EndTurn();
   }
-  return Report(AwaitDaemon("end_epoch", deadline, [&, epoch = progress_.epoch] {
-    mutex_.AssertHeld();
-    return progress_.epoch > epoch;
-  }));
+  HEADRACE_RETURN_IF_ERROR(
+      Report(AwaitDaemon("end_epoch", deadline, [this, epoch = *unreported_epoch_end_] {
+        mutex_.AssertHeld();
+        return progress_.epoch > epoch;
+      })));
+  unreported_epoch_end_.reset();
+  return absl::OkStatus();
 }
 
 absl::Status PushStream::End(Ending ending, absl::string_view reason, absl::Duration timeout) {
-  const Time deadline = DeadlineAfter(ending == Ending::kDetach ? kLeaveTimeout : timeout);
+  const bool detaching = ending == Ending::kDetach;
+  const Time deadline = DeadlineAfter(detaching ? kLeaveTimeout : timeout);
   MutexLock lock(mutex_);
-  if (std::exchange(closing_, true)) return absl::OkStatus();
-  if (turn_taken_ && ending == Ending::kFinish) {
-    // Finishing would pass the data off as complete.
-    ending = Ending::kDetach;
-    reason = "it was closed during a push";
-  }
-  changed_.NotifyAll();
-  // A blocked push is not waited for: this may be a signal handler that runs inside it.
-  absl::Status status = AwaitDaemon("closing", deadline, [this] {
-    mutex_.AssertHeld();
-    return !copying_ && !ending_;
-  });
-  if (status.ok()) {
+  if (end_result_) return detaching ? absl::OkStatus() : *end_result_;
+  if (!closing_) {
+    if (turn_taken_ && ending == Ending::kFinish) {
+      // Finishing would pass the data off as complete.
+      ending = Ending::kDetach;
+      reason = "it was closed during a push";
+    }
     const std::string text(Clip(reason, kMaxReasonBytes));
-    v1::PushRequest& request = ending_.emplace();
+    v1::PushRequest& request = closing_.emplace();
     if (ending == Ending::kFinish) request.set_finish(true);
     if (ending == Ending::kAbort) request.set_abort(text);
     if (ending == Ending::kDetach) request.set_detach(text);
-    credit_.NewTurn();
-    Hurry();
-    status = AwaitDaemon("closing", deadline, [this] {
-      mutex_.AssertHeld();
-      return ended_;
-    });
+    changed_.NotifyAll();
   }
+  absl::Status status = AwaitDaemon("closing", deadline, [this] {
+    mutex_.AssertHeld();
+    // A blocked push is not waited for: this may be a signal handler that runs inside it.
+    if (!copying_ && !ending_) {
+      ending_ = closing_;
+      credit_.NewTurn();
+      Hurry();
+    }
+    return ended_;
+  });
+  // After a timeout or an interrupt the ending is still on its way, for the next call to await.
+  if (!status.ok() && failure_.ok() && !detaching) return status;
+
   const bool harmless = outbox_.empty() && ReasonOf(status) == Reason::kChannelClosed;
   const bool old_news = failure_reported_ && status == failure_;
   if (!status.ok() && !outbox_.empty()) {
     status =
         Annotate(status, absl::StrCat("the last ", outbox_.size(), " batches are unconfirmed"));
   }
+  if (!end_result_) end_result_ = harmless || old_news ? absl::OkStatus() : status;
   Shut(Closed());
-  return harmless || old_news ? absl::OkStatus() : status;
+  return *end_result_;
 }
 
 PushStream::Progress PushStream::progress() {
@@ -144,6 +151,7 @@ absl::Status PushStream::TakeTurn(absl::string_view what, Time deadline) {
   if (!failure_.ok()) return failure_;
   if (closing_) return Closed();
   turn_taken_ = true;
+  unreported_epoch_end_.reset();
   return absl::OkStatus();
 }
 

@@ -67,7 +67,11 @@ class PushStream final : public ChannelStream {
   // An ending, to be sent after the outbox and kept until it is confirmed.
   std::optional<v1::PushRequest> ending_ ABSL_GUARDED_BY(mutex_);
   bool ending_sent_ ABSL_GUARDED_BY(mutex_) = false;
-  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
+  // The epoch of an EndEpoch() that gave up waiting, which a second call must not repeat.
+  std::optional<uint32_t> unreported_epoch_end_ ABSL_GUARDED_BY(mutex_);
+  // The stream's last ending, from the first call of End().
+  std::optional<v1::PushRequest> closing_ ABSL_GUARDED_BY(mutex_);
+  std::optional<absl::Status> end_result_ ABSL_GUARDED_BY(mutex_);
   bool ended_ ABSL_GUARDED_BY(mutex_) = false;
   bool failure_reported_ ABSL_GUARDED_BY(mutex_) = false;
   Time gather_until_ ABSL_GUARDED_BY(mutex_);

@@ -1,6 +1,7 @@
 #include "server/channel/group.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "core/base/status.h"
 #include "server/channel/options.h"
@@ -39,8 +40,9 @@ absl::Status Group::Join(Reader& reader, std::optional<Start> start) {
       std::any_of(seats_.begin(), seats_.end(), failed)) {
     RealignRanks();
   }
+  Seat& seat = seats_[reader.rank];
+  if (std::exchange(seat.realign_on_join, false) || start) ledger_.Reopen(reader.rank);
   if (start) {
-    ledger_.Reopen(reader.rank);
     const Position next = ledger_.NextFor(reader.rank);
     const Position wanted = {start->epoch.value_or(next.epoch), start->round};
     if (wanted < next) {
@@ -51,8 +53,8 @@ absl::Status Group::Join(Reader& reader, std::optional<Start> start) {
     ledger_.Skip(reader.rank, {}, wanted);
   }
   reader.epoch = ledger_.NextFor(reader.rank).epoch;
-  Seat& seat = seats_[reader.rank];
   seat.readers.push_back(&reader);
+  seat.ever_taken = true;
   seat.latest_token = reader.token;
   seat.last_exit = Seat::Exit::kNone;
   return absl::OkStatus();
@@ -72,6 +74,7 @@ void Group::Rejoin(Reader& reader, uint32_t epoch, Position acknowledged,
   ledger_.Unsee(reader.rank, reader.token);
   reader.epoch = epoch;
   seats_[reader.rank].readers.push_back(&reader);
+  seats_[reader.rank].ever_taken = true;
   seats_[reader.rank].last_exit = Seat::Exit::kNone;
 }
 
@@ -81,7 +84,12 @@ void Group::Leave(Reader& reader, bool failed) {
   }
   Seat& seat = seats_[reader.rank];
   std::erase(seat.readers, &reader);
-  seat.last_exit = failed ? Seat::Exit::kFailed : Seat::Exit::kClean;
+  const bool complete = reader.at_end && reader.outstanding.empty();
+  seat.last_exit = failed     ? Seat::Exit::kFailed
+                   : complete ? Seat::Exit::kComplete
+                              : Seat::Exit::kClean;
+  // A job in which some rank never came has not run.
+  seat.realign_on_join = !std::all_of(seats_.begin(), seats_.end(), std::mem_fn(&Seat::ever_taken));
 }
 
 std::optional<Handout> Group::Peek(const Reader& reader, Supply supply) const {
@@ -155,8 +163,9 @@ void Group::SkipEpoch(Reader& reader) {
 bool Group::ShouldRewind(const Reader& reader, Supply supply) const {
   if (reader.untaken() == 0) return false;
   const auto& peers = seats_[reader.rank].readers;
-  const uint32_t epoch =
-      reader.outstanding[reader.taken - reader.acknowledged].handout.position.epoch;
+  const Handout& first = reader.outstanding[reader.taken - reader.acknowledged].handout;
+  if (stopped_) return first.kind != Kind::kEndOfData;
+  const uint32_t epoch = first.position.epoch;
   return std::any_of(peers.begin(), peers.end(), [&](const Reader* peer) {
     return peer != &reader && Wants(*peer) && !peer->at_end && peer->epoch >= epoch &&
            !Peek(*peer, supply);
@@ -170,9 +179,14 @@ void Group::Stop() {
 
 void Group::RealignRanks() {
   for (uint32_t rank = 0; rank < seats_.size(); ++rank) {
-    if (!seats_[rank].readers.empty()) continue;
-    ledger_.Reopen(rank);
-    seats_[rank].last_exit = Seat::Exit::kNone;
+    Seat& seat = seats_[rank];
+    if (!seat.readers.empty()) continue;
+    // A rank that has read everything may never be back, and must not hold the channel open.
+    if (std::exchange(seat.last_exit, Seat::Exit::kNone) == Seat::Exit::kComplete) {
+      seat.realign_on_join = true;
+    } else if (!seat.realign_on_join) {
+      ledger_.Reopen(rank);
+    }
   }
 }
 

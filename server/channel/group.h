@@ -52,7 +52,7 @@ class Group {
   void Rewind(Reader& reader);
   // Rewinds, then discards the rest of the reader's epoch.
   void SkipEpoch(Reader& reader);
-  // Whether the reader should rewind, because another is starved.
+  // Whether the reader should rewind, because another is starved or the group has stopped.
   bool ShouldRewind(const Reader& reader, Supply supply) const;
 
   // Gives up every batch, present and future.
@@ -70,7 +70,10 @@ class Group {
   struct Seat {
     std::vector<Reader*> readers;
     uint64_t latest_token = 0;
-    enum class Exit { kNone, kClean, kFailed } last_exit = Exit::kNone;
+    enum class Exit { kNone, kClean, kComplete, kFailed } last_exit = Exit::kNone;
+    bool ever_taken = false;
+    // The next consumer to join here goes back to the first unsettled round.
+    bool realign_on_join = false;
   };
 
   void RealignRanks();

@@ -39,7 +39,7 @@ std::optional<OutgoingMessage> PopSession::Collect() {
 }
 
 void PopSession::AddDeliveries(v1::PopResponse& response, std::vector<Piece>& data) {
-  const Queue& queue = channel_.queue();
+  Queue& queue = channel_.queue();
   size_t data_bytes = 0;
   size_t header_bytes = 0;
   while (data_bytes < kChunkBytes && header_bytes < kMaxHeaderBytesPerMessage && HasDelivery()) {
@@ -51,8 +51,8 @@ void PopSession::AddDeliveries(v1::PopResponse& response, std::vector<Piece>& da
       data_bytes += sending_.Take(kChunkBytes - data_bytes, data);
     } else if (handout.kind == Handout::Kind::kEndOfEpoch) {
       delivery.set_end_of_epoch(true);
-    } else if (queue.abort_reason() && !group_->stopped()) {
-      delivery.set_aborted(*queue.abort_reason());
+    } else if (queue.aborted() && !group_->stopped()) {
+      delivery.set_aborted(queue.HearAbort());
     } else {
       delivery.set_end_of_data(true);
     }
@@ -68,7 +68,8 @@ void PopSession::AddBatch(const Handout& handout, v1::Delivery& delivery) {
   delivery.set_sequence(batch.sequence);
   delivery.set_padding(padding);
   delivery.set_redelivered(handout.redelivered || payload.recovered);
-  if (delivery.redelivered()) channel_.CountRedelivery();
+  if (delivery.redelivered()) flagged_.push_back(reader_.sent() - 1);
+  CountRedeliveries();
 
   const Block& block = *payload.block;
   if (shared_memory_ && payload.layout.footprint_bytes >= kMinSharedBatchBytes &&
@@ -80,6 +81,12 @@ void PopSession::AddBatch(const Handout& handout, v1::Delivery& delivery) {
   sending_ = {};
   for (const ByteSpan tensor : payload.layout.SpansAt(block.data())) {
     sending_.Append({tensor, payload.block});
+  }
+}
+
+void PopSession::CountRedeliveries() {
+  for (; !flagged_.empty() && flagged_.front() < reader_.taken; flagged_.pop_front()) {
+    channel_.CountRedelivery();
   }
 }
 
@@ -97,8 +104,10 @@ bool PopSession::HasDelivery() const {
   return !recalled_ && group_->Peek(reader_, channel_.queue().supply());
 }
 
+// Never inside a batch: two starved consumers would keep taking it from each other.
 bool PopSession::RecallDue() const {
-  return !outcome_ && !recalled_ && group_->ShouldRewind(reader_, channel_.queue().supply());
+  return !outcome_ && !recalled_ && sending_.remaining() == 0 &&
+         group_->ShouldRewind(reader_, channel_.queue().supply());
 }
 
 bool PopSession::HasNews() const {

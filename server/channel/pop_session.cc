@@ -91,14 +91,14 @@ absl::Status PopSession::Join(const v1::PopRequest::Attach& attach) {
   if (attach.has_start_round() || attach.has_start_epoch()) start = {.round = attach.start_round()};
   if (attach.has_start_epoch()) start->epoch = std::min(attach.start_epoch(), kMaxEpoch);
   HEADRACE_RETURN_IF_ERROR(group_->Join(reader_, start));
-  const Queue& queue = channel_.queue();
+  Queue& queue = channel_.queue();
   const bool nothing_left =
       group_->ledger().unsettled() == 0 || (start && !group_->ledger().FirstReady(reader_.rank));
   if (!queue.supply().ended || !nothing_left) return absl::OkStatus();
   group_->Leave(reader_, /*failed=*/false);
-  if (queue.abort_reason()) {
+  if (queue.aborted()) {
     return MakeError(Reason::kProducerAborted,
-                     "there is nothing left to read: a producer aborted: " + *queue.abort_reason());
+                     "there is nothing left to read: a producer aborted: " + queue.HearAbort());
   }
   return ChannelClosed("there is nothing left to read: the data has ended and group ",
                        Quote(group_->name()),
@@ -173,12 +173,14 @@ absl::Status PopSession::Apply() {
   }
   group_->Take(reader_, request_.taken());
   group_->Acknowledge(reader_, request_.acknowledged());
+  CountRedeliveries();
   for (const uint64_t lease : request_.released_leases()) leases_.Release(lease);
   for (const uint64_t lease : request_.abandoned_leases()) leases_.Abandon(lease);
   if (request_.has_rewind() || request_.leave()) leases_.Rewind(reader_.taken);
   if (request_.has_rewind()) {
     turn_ = request_.rewind().turn();
     recalled_ = false;
+    flagged_.clear();
     sending_ = {};
     group_->Rewind(reader_);
     if (request_.rewind().skip_epoch()) group_->SkipEpoch(reader_);

@@ -1,6 +1,7 @@
 #ifndef HEADRACE_SERVER_CHANNEL_POP_SESSION_H_
 #define HEADRACE_SERVER_CHANNEL_POP_SESSION_H_
 
+#include <deque>
 #include <memory>
 #include <optional>
 
@@ -59,6 +60,7 @@ class PopSession final : public ChannelSession {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   void AddBatch(const Handout& handout, v1::Delivery& delivery)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  void CountRedeliveries() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   Standing CurrentStanding() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   bool HasDelivery() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   bool RecallDue() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
@@ -71,6 +73,8 @@ class PopSession final : public ChannelSession {
   Position start_ ABSL_GUARDED_BY(channel_.mutex);
   Leases leases_ ABSL_GUARDED_BY(channel_.mutex){channel_.options().capacity_bytes()};
   Gather sending_ ABSL_GUARDED_BY(channel_.mutex);  // The rest of a batch that goes as bytes.
+  // The numbers of the flagged deliveries that are not yet taken.
+  std::deque<uint64_t> flagged_ ABSL_GUARDED_BY(channel_.mutex);
   uint64_t turn_ ABSL_GUARDED_BY(channel_.mutex) = 0;
   bool pins_arena_ ABSL_GUARDED_BY(channel_.mutex) = false;
   bool recalled_ ABSL_GUARDED_BY(channel_.mutex) = false;

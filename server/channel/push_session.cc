@@ -71,7 +71,11 @@ absl::Status PushSession::Attach(const v1::PushRequest::Attach& attach) {
     token_ = known->token();
     ended_ = known->finished();
   } else {
-    HEADRACE_RETURN_IF_ERROR(Annotate(queue.CheckOpen(), "there is nothing left to push"));
+    if (!queue.open()) {
+      return ChannelClosed("there is nothing left to push: ", queue.CheckOpen().message(),
+                           queue.exhausted() ? ". Create it again to start it afresh"
+                                             : ". Delete it, or create it with a new run");
+    }
     HEADRACE_ASSIGN_OR_RETURN(stored::Producer enrolled,
                               queue.roster().Enrol(id_, queue.supply().open_epoch));
     token_ = RandomToken();

@@ -111,6 +111,7 @@ void Queue::Describe(v1::Channel* channel) const {
                      : ended_       ? v1::CHANNEL_STATE_FINISHED
                                     : v1::CHANNEL_STATE_OPEN);
   channel->set_state_detail(abort_reason_.value_or(""));
+  channel->set_exhausted(exhausted());
   channel->set_epoch(next_.epoch);
   channel->set_depth(stored_.batches);
   channel->set_depth_bytes(stored_.bytes);

@@ -45,6 +45,11 @@ class Queue {
   // Stores a producer's record, and ends what the roster then agrees has ended.
   void PutProducer(stored::Producer record);
   void Abort(std::string reason);
+  // The abort's reason, for a consumer.
+  const std::string& HearAbort() {
+    abort_heard_ = true;
+    return *abort_reason_;
+  }
 
   // Frees what every group has settled. Call it after changing a group, and
   // store what `report` is given to make that change durable.
@@ -67,11 +72,13 @@ class Queue {
   Roster& roster() { return roster_; }
   std::vector<Group>& groups() { return groups_; }
   Supply supply() const { return {next_.epoch, ended_}; }
-  const std::optional<std::string>& abort_reason() const { return abort_reason_; }
+  bool aborted() const { return abort_reason_.has_value(); }
   Amount stored() const { return stored_; }
   uint64_t next_sequence() const { return accepted_.batches; }
-  // Whether there is nothing left to push or to read.
-  bool exhausted() const { return !open() && stored_.batches == 0; }
+  // Whether there is nothing left to push or to read. An abort is something to read.
+  bool exhausted() const {
+    return !open() && stored_.batches == 0 && (!abort_reason_ || abort_heard_ || AllStopped());
+  }
 
  private:
   struct Round {
@@ -101,6 +108,7 @@ class Queue {
   uint64_t dropped_ = 0;
   bool ended_ = false;
   std::optional<std::string> abort_reason_;
+  bool abort_heard_ = false;
 };
 
 }  // namespace headrace::server

@@ -108,7 +108,7 @@ def test_an_idle_producers_credit_does_not_block_another(client, transport):
 def test_a_pop_timeout_explains_itself_and_loses_nothing(client, transport):
     client.create_channel("c")
     with client.consumer("c", transport=transport) as consumer:
-        with pytest.raises(TimeoutError, match="depth 0 of 16.*no producer is attached; no last"):
+        with pytest.raises(TimeoutError, match=r"depth 0 of 16.*no producer is attached; no last"):
             consumer.pop(timeout=0)
         producer = client.producer("c")
         producer.push(numbered(1))
@@ -248,3 +248,23 @@ def test_sixteen_producers_keep_the_daemon_within_its_bound(
     # Pages that only producers have touched are not in the daemon's resident set.
     unmapped = daemon.arena_bytes() - (status_kib(daemon.process.pid, "RssShmem") << 10)
     assert (status_kib(daemon.process.pid, "VmHWM") << 10) + unmapped <= (128 + 128) << 20
+
+
+def test_an_abort_before_the_first_batch_reaches_a_late_trainer(client):
+    client.create_channel("c")
+    client.producer("c").abort("the dataset is missing")
+    client.create_channel("c")
+    with pytest.raises(headrace.ProducerAborted, match="dataset is missing"):
+        client.consumer("c", wait=None)
+    assert client.create_channel("c")["state"] == "CHANNEL_STATE_OPEN"
+
+
+def test_a_consumer_that_starts_after_the_last_epoch_gets_no_empty_one(client):
+    client.create_channel("c")
+    fill(client, "c", [1, None], finish=False)
+    with client.consumer("c") as consumer:
+        list(consumer)
+    late = client.consumer("c")
+    fill(client, "c", [])
+    with pytest.raises(headrace.EndOfData):
+        list(late)

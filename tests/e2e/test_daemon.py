@@ -149,3 +149,7 @@ def test_a_thread_blocked_at_exit_does_not_crash_the_interpreter(client, script)
         time.sleep(0.3)
     """)
     assert blocked.result() == []
+
+
+def test_a_switch_needs_no_value(start_daemon):
+    assert headrace.connect(start_daemon("--insecure").address).status()["channel_count"] == 0

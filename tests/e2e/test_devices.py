@@ -1,6 +1,7 @@
 """The device channel from Python: the mock, the stand-in CUDA driver, and a GPU if there is one."""
 
-import ctypes.util
+import ctypes
+import os
 
 import numpy as np
 import pytest
@@ -8,12 +9,13 @@ import pytest
 import headrace
 from tests.support.batches import LENT, fill, number_of, numbered, numbers
 from tests.support.processes import ROOT, eventually
+from tests.support.proxy import Proxy
 
 
 @pytest.mark.parametrize(
     ("device", "cause"),
     [
-        ("cdua:0", 'did you mean "cuda"'),
+        ("cudda:0", 'did you mean "cuda"'),
         ("mock:first", "not a device's index"),
         ("mock?bandwith=1GB/s", 'did you mean "bandwidth"'),
         ("mock?bandwidth=fast", "is not a size"),
@@ -27,10 +29,10 @@ def test_a_bad_device_is_named(client, device, cause):
         client.consumer("c", device=device)
 
 
-@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="NVIDIA's driver is installed")
-def test_cuda_without_a_driver_says_so(client):
+@pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="this machine has a GPU")
+def test_cuda_without_a_gpu_says_so(client):
     client.create_channel("c")
-    with pytest.raises(headrace.DeviceError, match="driver cannot be loaded"):
+    with pytest.raises(headrace.DeviceError, match=r"driver cannot be loaded|CUDA cannot start"):
         client.consumer("c", device="cuda:0")
 
 
@@ -98,21 +100,20 @@ def test_the_arena_is_not_reused_under_a_slow_copy(client, background):
 
 
 def test_the_daemon_keeps_the_pages_of_a_pinned_arena(client, daemon):
-    # A batch that lies past what the arena keeps warm would have its pages punched out.
-    client.create_channel("c", capacity_bytes=64 << 20)
+    client.create_channel("c")
     pinning = client.consumer("c", device="mock")
-    pinning.detach()
-    with client.producer("c") as producer, client.consumer("c") as consumer:
-        kept = []
-        for number in range(6):
-            producer.push(numbered(number, 20 << 20))
-            kept.append(consumer.pop())
-        kept[-1].ack()
-        before = daemon.arena_bytes()
-        kept.clear()
-        consumer.close()
-        assert (client.get_channel("c")["arena_id"], before >> 20) == (1, 120)
-        assert daemon.arena_bytes() == before
+    # The pages of an upload that is cut off are otherwise given back.
+    with Proxy(daemon.address) as proxy:
+        proxy.allowance = 10 << 20
+        producer = headrace.connect(proxy.address, reconnect_timeout=0).producer(
+            "c", transport="grpc"
+        )
+        producer.push(numbered(0, 20 << 20))
+        eventually(lambda: daemon.arena_bytes() >= 8 << 20)
+    eventually(lambda: not client.get_channel("c")["producers"])
+    with pytest.raises(TimeoutError):
+        pinning.pop(timeout=0.5)
+    assert daemon.arena_bytes() >= 8 << 20
 
 
 STAND_IN = """

@@ -1,5 +1,6 @@
 """Several producers, groups, ranks, and acknowledgement."""
 
+import itertools
 import json
 
 import pytest
@@ -34,7 +35,7 @@ def test_an_uncounted_producer_cannot_push_into_the_wrong_epoch(client):
     client.create_channel("c")
     late = client.producer("c")
     fill(client, "c", [1, None], finish=False)
-    with pytest.raises(headrace.HeadraceError, match="already ended epoch 0.*producers=1"):
+    with pytest.raises(headrace.HeadraceError, match=r"already ended epoch 0.*producers=1"):
         late.push(numbered(2))
 
 
@@ -242,3 +243,68 @@ def test_skipping_discards_an_epoch_that_is_still_being_pushed(client, backgroun
         consumer.skip_epoch()
         assert consumer.position == (1, 0)
         assert [number_of(next(epoch)) for epoch in consumer.epochs()] == [100, 200]
+
+
+def test_starved_peers_do_not_take_a_chunked_batch_from_each_other(client, background):
+    client.create_channel("c")
+    consumers = [client.consumer("c", transport="grpc") for _ in range(3)]
+    readers = [background(numbers, consumer) for consumer in consumers]
+    eventually(lambda: all(c["waiting"] for c in client.get_channel("c")["groups"][0]["consumers"]))
+    fill(client, "c", range(4), size=4 << 20)
+    assert sorted(n for reader in readers for n in reader.result(timeout=60)) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_job_in_which_a_rank_never_came_restarts_from_the_beginning(client, order):
+    client.create_channel("c", ranks=2)
+    fill(client, "c", range(6))
+    with client.consumer("c", rank=0) as alone:
+        alone.pop(), alone.pop()
+    consumers = [client.consumer("c", rank=rank) for rank in order]
+    assert [len(list(consumer)) for consumer in consumers] == [3, 3]
+
+
+@pytest.mark.parametrize("both_restart", [False, True])
+def test_a_rank_that_has_read_everything_need_not_restart(client, both_restart):
+    client.create_channel("c", ranks=2)
+    fill(client, "c", range(6))
+    crashing = client.consumer("c", rank=1)
+    with client.consumer("c", rank=0) as complete:
+        list(complete)
+    crashing.detach()
+    with client.consumer("c", rank=1) as restarted:
+        if both_restart:
+            with client.consumer("c", rank=0) as again:
+                assert numbers(again) == [0, 2, 4]
+        assert numbers(restarted) == [1, 3, 5]
+    assert client.get_channel("c")["exhausted"]
+
+
+def test_a_stop_takes_back_what_the_other_ranks_had_prefetched(client):
+    client.create_channel("c", ranks=2)
+    fill(client, "c", range(12))
+    first, second = (client.consumer("c", rank=rank) for rank in (0, 1))
+    first.pop(), second.pop().ack()
+    first.stop()
+    eventually(lambda: not client.get_channel("c")["groups"][0]["consumers"][0]["held_batches"])
+    assert list(second) == []
+
+
+def test_skipping_an_epoch_that_has_just_ended_spares_the_next(client):
+    client.create_channel("c")
+    fill(client, "c", [0, None, 1, 2, 3, None, 4, None])
+    consumer, seen = client.consumer("c"), []
+    for _ in range(3):
+        seen += numbers(itertools.islice(consumer, 2))
+        consumer.skip_epoch()
+    assert seen == [0, 1, 2, 4]
+
+
+def test_only_popped_repeats_are_counted(client):
+    client.create_channel("c")
+    fill(client, "c", range(10))
+    flagged = 0
+    for _ in range(5):
+        with client.consumer("c") as consumer:
+            flagged += consumer.pop().redelivered
+    assert client.get_channel("c")["redelivered_batches"] == flagged == 4

@@ -1,5 +1,6 @@
 """Producers and trainers that are killed, stopped, interrupted, forked and cut off."""
 
+import os
 import random
 import signal
 import threading
@@ -349,3 +350,46 @@ def test_keepalives_find_a_vanished_peer_at_both_ends(start_daemon):
             for each in (consumer, stranded):
                 with pytest.raises(headrace.Unavailable, match="gave up"):
                     each.pop(timeout=60)
+
+
+def test_ctrl_c_just_before_a_wait_ends_loses_and_repeats_nothing(client, script):
+    client.create_channel("c")
+    client.create_channel("full", capacity=1)
+    fill(client, "full", [0], finish=False)
+    making_room = client.consumer("full")
+    blocked = script("""
+        with client.consumer("c") as consumer, client.producer("full") as producer:
+            for call in (consumer.pop, lambda: producer.push({"x": [1]})):
+                try:
+                    call()
+                    time.sleep(60)
+                except KeyboardInterrupt:
+                    say("interrupted")
+    """)
+    eventually(lambda: any(consumer["waiting"] for consumer in consumers_of(client)))
+    blocked.signal(signal.SIGINT)
+    fill(client, "c", [7])
+    blocked.hear()
+    eventually(lambda: any(p["blocked"] for p in client.get_channel("full")["producers"]))
+    blocked.signal(signal.SIGINT)
+    making_room.pop().ack()
+    assert blocked.result() == ["interrupted"]
+    assert numbers(client.consumer("c")) == [7]
+    assert list(making_room) == []
+
+
+def test_an_ending_that_timed_out_can_be_awaited_again(client, daemon):
+    client.create_channel("c")
+    producer = client.producer("c")
+    for number, (end, landed) in enumerate(
+        [(producer.end_epoch, "epoch"), (producer.finish, None)]
+    ):
+        producer.push(numbered(number))
+        daemon.process.send_signal(signal.SIGSTOP)
+        os.waitpid(daemon.process.pid, os.WUNTRACED)
+        with pytest.raises(TimeoutError):
+            end(timeout=0.05)
+        daemon.process.send_signal(signal.SIGCONT)
+        eventually(lambda landed=landed: landed is None or producer.epoch == 1)
+        end()
+    assert [numbers(epoch) for epoch in client.consumer("c").epochs()] == [[0], [1]]

@@ -124,7 +124,7 @@ def test_a_full_disk_refuses_the_batch_and_recovers(start_daemon, tmp_path):
     daemon = start_daemon(prefix=in_namespaces(f"mount -t tmpfs -o size=6m tmpfs {state}"))
     client = headrace.connect(daemon.address)
     client.create_channel("c", durable=True)
-    with pytest.raises(headrace.ResourceExhausted, match="disk .* is full"):
+    with pytest.raises(headrace.ResourceExhausted, match=r"disk .* is full"):
         fill(client, "c", range(10), size=1 << 20, producer_id="p")
     with client.consumer("c") as consumer, client.producer("c", producer_id="p") as producer:
         assert producer.accepted == 4

@@ -49,7 +49,7 @@ def to_torch(array: Any) -> "torch.Tensor":
     import torch
 
     if not isinstance(array, np.ndarray):
-        return torch.from_dlpack(array)
+        return torch.utils.dlpack.from_dlpack(array)
     if array.dtype.isbuiltin == 2 and array.dtype.name in _EXTENSION_TYPES:
         bits = torch.from_numpy(array.view(f"i{array.itemsize}"))
         converted: torch.Tensor = bits.view(getattr(torch, array.dtype.name))

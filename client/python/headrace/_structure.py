@@ -28,7 +28,7 @@ _MAX_NAME_BYTES = 240
 
 
 def flatten(batch: Any) -> tuple[dict[str, Any], str]:
-    """Returns the tensors, named by their paths such as "target.boxes" or "0", and the structure."""
+    """Returns the tensors, named by paths such as "target.boxes" or "0", and the structure."""
     tensors: dict[str, Any] = {}
 
     def add(path: str, leaf: Any) -> str:

@@ -25,7 +25,8 @@ class Consumer:
 
     def __init__(self, native: _native.Consumer) -> None:
         self._native = native
-        self._after_ending = False
+        start = self.position
+        self._after_ending = start.epoch > 0 and start.round == 0
 
     def pop(self, timeout: float | None = None) -> Batch:
         """Returns the next batch, or raises `EndOfEpoch`, `EndOfData` or `TimeoutError`.
@@ -66,7 +67,7 @@ class Consumer:
                 self.skip_epoch()
 
     def skip_epoch(self) -> None:
-        """Discards the rest of the epoch. The next pop reads the next one."""
+        """Discards the rest of the epoch, which is nothing if it has just ended."""
         self._native.skip_epoch()
         self._after_ending = True
 

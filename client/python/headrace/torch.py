@@ -71,7 +71,7 @@ def feed(
 
 def _set_epoch(loader: Any, epoch: int) -> None:
     batch_sampler = getattr(loader, "batch_sampler", None)
-    parts = [
+    parts: list[Any] = [
         loader,
         getattr(loader, "sampler", None),
         batch_sampler,
