@@ -16,6 +16,8 @@ EPOCHS = 2
 
 def main() -> None:
     mindspore.set_seed(0)
+    # What MindSpore reads ahead is unacknowledged, and must fit in the channel.
+    mindspore.dataset.config.set_prefetch_size(4)
     network = nn.SequentialCell(nn.Flatten(), nn.Dense(784, 128), nn.ReLU(), nn.Dense(128, 10))
     loss = nn.SoftmaxCrossEntropyWithLogits(sparse=True, reduction="mean")
     model = mindspore.Model(network, loss, nn.Adam(network.trainable_params()))

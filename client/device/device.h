@@ -58,6 +58,9 @@ class Device {
   // RESOURCE_EXHAUSTED if the device is full.
   virtual absl::StatusOr<std::unique_ptr<DeviceMemory>> Allocate(size_t size) = 0;
 
+  // Frees what it has kept for later allocations. It may wait for the device.
+  virtual void ReleaseIdleMemory() {}
+
   // Queues a copy and returns. Copies run in order, and both ends must stay as they
   // are until a later event has been waited for.
   virtual absl::Status StartUpload(std::span<const std::byte> host, std::byte* target) = 0;

@@ -86,6 +86,10 @@ void BindDeviceArray(nb::module_& module) {
       .def_prop_ro("dtype",
                    [](const DeviceArray& array) { return NumpyTypeOf(array.tensor.dtype); })
       .def("numpy", &ToHost, "A copy on the host.")
+      .def("__array__",
+           [](const DeviceArray&, const nb::args&, const nb::kwargs&) {
+             throw nb::type_error("a DeviceArray is not in host memory; numpy() copies it there");
+           })
       .def("__dlpack_device__", &LocationOf)
       .def("__dlpack__", &ToDlpack, nb::kw_only(), nb::arg("stream") = nb::none(),
            nb::arg("max_version") = nb::none(), nb::arg("dl_device") = nb::none(),

@@ -22,7 +22,7 @@ PopStream::PopStream(std::shared_ptr<Connection> connection, std::string channel
     : ChannelStream(std::move(connection), "/headrace.v1.ChannelService/Pop", std::move(channel),
                     options.transport),
       options_(std::move(options)),
-      has_device_(device != nullptr),
+      device_(device),
       returns_(std::make_shared<LeaseReturns>([this] { driver_.Wake(); })),
       assembler_(returns_, device),
       arrived_(device, options_.prefetch, [this] {
@@ -98,7 +98,9 @@ absl::Status PopStream::Leave(Exit exit) {
     });
   }
   Shut(Closed());
+  MutexUnlock unlock(mutex_);
   returns_->Close();
+  if (device_) device_->ReleaseIdleMemory();
   return ReasonOf(status) == Reason::kChannelClosed ? absl::OkStatus() : status;
 }
 
@@ -208,7 +210,7 @@ OutgoingMessage PopStream::ComposeAttach() {
   attach.set_group(options_.group);
   if (options_.rank) attach.set_rank(*options_.rank);
   attach.set_shared_memory(shared_memory_);
-  attach.set_pins_arena(has_device_);
+  attach.set_pins_arena(device_ != nullptr);
   attach.set_prefetch(std::max(kPrefetch, options_.prefetch + 1));
   attach.set_prefetch_bytes(kPrefetchBytes);
   if (attachment_) {

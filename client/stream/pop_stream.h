@@ -60,7 +60,7 @@ class PopStream final : public ChannelStream {
   absl::Status Closed() const;
 
   const ConsumerOptions options_;
-  const bool has_device_;
+  const std::shared_ptr<Device> device_;
   const std::shared_ptr<LeaseReturns> returns_;
   Assembler assembler_;  // Only the driver's thread touches it.
 

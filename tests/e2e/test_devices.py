@@ -165,6 +165,7 @@ def test_cuda_memory_is_pooled_but_not_reused_under_the_trainers_stream(
             launch(batch["x"].__dlpack__(stream=ARGS[1]), ARGS[2], ARGS[3])
     calls = ["cuMemHostRegister_v2", "pinned copies", "kernels", "cuMemAlloc_v2"]
     say([values, violations(), *map(count, calls)])
+    assert count("cuMemFree_v2") == count("cuMemAlloc_v2") - 1  # The last batch is still held.
     """,
         declared,
         used,

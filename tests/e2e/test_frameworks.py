@@ -44,6 +44,7 @@ def test_a_batch_comes_out_in_the_structure_that_went_in(client, device):
         (x, [x.T, x.long()]),
         {"a": {"b": x.bfloat16(), 3: Pair(x, None)}, "a.b": x.to(torch.float8_e4m3fn), "": x},
         [np.ones(2), 1, 2.5, True, "text", ("a", "b"), [b"\0"], [], {}, ["mixed", 1]],
+        [list(range(2000)), (0.5, 1.5), [True], [1, 2.5]],
         {"long" * 100: x, "_" + "long" * 100: x + 1},
     ]
     client.create_channel("c")
@@ -186,7 +187,7 @@ def test_jax_arrays_come_out_and_go_in(client, script, monkeypatch, device):
 
 @pytest.mark.parametrize("auto_ack", [True, False])
 def test_mindspores_probes_cost_no_batch(client, script, background, auto_ack):
-    client.create_channel("c", capacity=4)
+    client.create_channel("c", capacity=25)
     background(fill, client, "c", [*range(30), None, *range(30, 60), None])
     trainer = script(
         """
@@ -206,3 +207,42 @@ def test_mindspores_probes_cost_no_batch(client, script, background, auto_ack):
         auto_ack,
     )
     assert trainer.result() == [[[[1]], "int64", 30], *([number, True] for number in range(60))]
+
+
+def test_mindspore_resumes_inside_an_epoch_and_breaks_off_another(client, script):
+    client.create_channel("c", capacity=100)
+    fill(client, "c", [*range(30), None, *range(100, 130), None, *range(200, 230), None])
+    trainer = script("""
+        import itertools
+        from mindspore.dataset import GeneratorDataset
+        source = headrace.mindspore.ChannelSource(client, "c", ["x"], 30, auto_ack=False, start=28)
+
+        def train(dataset, steps):
+            rows = dataset.create_tuple_iterator(num_epochs=1, output_numpy=True)
+            say([[int(x[0]), *source.trained()] for (x,) in itertools.islice(rows, steps)])
+
+        resumed = GeneratorDataset(source, ["x"], shuffle=False)
+        train(resumed, 30)
+        try:
+            train(resumed, 30)
+        except RuntimeError as error:
+            say("make a new one" in str(error))
+        for _ in range(2):
+            train(GeneratorDataset(source, ["x"], shuffle=False), 2)
+    """)
+    assert trainer.result() == [
+        [[28, 0, 29], [29, 0, 30]],
+        True,
+        [[100, 1, 1], [101, 1, 2]],
+        [[200, 2, 1], [201, 2, 2]],
+    ]
+
+
+def test_an_iteration_that_a_device_error_ended_is_continued(client):
+    client.create_channel("c")
+    fill(client, "c", [0, 1, 2, 3, None, 4])
+    dataset, seen = ChannelDataset(client, "c", device="mock?fail_copy=3"), []
+    with pytest.raises(headrace.DeviceError):
+        for batch in dataset:
+            seen += numbers([batch])
+    assert (seen, numbers(dataset), numbers(dataset)) == ([0, 1], [2, 3], [4])

@@ -63,6 +63,7 @@ struct Gpu {
 
 Gpu& gpu = *new Gpu;
 thread_local int contexts_pushed = 0;
+thread_local int capture_mode = 0;
 
 Context Primary() { return reinterpret_cast<Context>(&gpu); }
 char* OnHost(Pointer pointer) { return reinterpret_cast<char*>(pointer & ~kDeviceBit); }
@@ -173,6 +174,10 @@ Result cuCtxPopCurrent_v2(Context*) {
   return InContext(__func__, [] { return --contexts_pushed, kSuccess; });
 }
 
+Result cuThreadExchangeStreamCaptureMode(int* mode) {
+  return std::swap(*mode, capture_mode), kSuccess;
+}
+
 Result cuCtxSynchronize() {
   return InContext(__func__, [] {
     for (const auto& stream : gpu.streams) RunUntil(EndOf(stream.first));
@@ -231,6 +236,8 @@ Result cuMemAlloc_v2(Pointer* pointer, size_t size) {
   return InContext(__func__, [&] {
     size_t used = 0;
     for (const auto& allocation : gpu.allocations) used += allocation.second;
+    if (capture_mode != headrace::cuda::kCaptureModeRelaxed)
+      return Violate("an allocation that could spoil a graph capture");
     if (size == 0) return Violate("an allocation of nothing");
     if (size > kMemoryBytes - used) return kOutOfMemory;
     *pointer =

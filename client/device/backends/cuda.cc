@@ -76,6 +76,11 @@ class CudaDevice final : public Device, public std::enable_shared_from_this<Cuda
     return std::make_unique<Memory>(shared_from_this(), std::move(block));
   }
 
+  void ReleaseIdleMemory() override {
+    const Current current(*this);
+    Trim(0);
+  }
+
   absl::Status StartUpload(std::span<const std::byte> host, std::byte* target) override {
     const Current current(*this);
     return driver_.Check(driver_.cuMemcpyHtoDAsync_v2(reinterpret_cast<Pointer>(target),
@@ -117,19 +122,24 @@ class CudaDevice final : public Device, public std::enable_shared_from_this<Cuda
     bool has_unknown_user = false;
   };
 
-  // Leaves the calling thread's own context as it was. If this fails, so does the next call.
+  // Makes the context current for one scope; if that fails, so does the next call. In
+  // the default capture mode, our calls would spoil a graph that the trainer is capturing.
   class Current {
    public:
     explicit Current(const CudaDevice& device)
         : driver_(device.driver_),
-          pushed_(driver_.cuCtxPushCurrent_v2(device.context_) == kSuccess) {}
+          pushed_(driver_.cuCtxPushCurrent_v2(device.context_) == kSuccess) {
+      driver_.cuThreadExchangeStreamCaptureMode(&capture_mode_);
+    }
     ~Current() {
+      driver_.cuThreadExchangeStreamCaptureMode(&capture_mode_);
       if (Context popped = nullptr; pushed_) driver_.cuCtxPopCurrent_v2(&popped);
     }
 
    private:
     const Driver& driver_;
     const bool pushed_;
+    int capture_mode_ = kCaptureModeRelaxed;
   };
 
   class Memory final : public DeviceMemory {

@@ -24,6 +24,7 @@ inline constexpr Result kOutOfMemory = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kEventBlockingSync = 1;
 inline constexpr unsigned kEventDisableTiming = 2;
+inline constexpr int kCaptureModeRelaxed = 2;
 // The driver and DLPack agree on these two numbers.
 inline constexpr intptr_t kLegacyStream = 1;
 inline constexpr intptr_t kPerThreadStream = 2;
@@ -38,6 +39,7 @@ inline constexpr intptr_t kPerThreadStream = 2;
   F(cuCtxPushCurrent_v2, Context)                               \
   F(cuCtxPopCurrent_v2, Context*)                               \
   F(cuCtxSynchronize, void)                                     \
+  F(cuThreadExchangeStreamCaptureMode, int*)                    \
   F(cuStreamCreate, Stream*, unsigned)                          \
   F(cuStreamDestroy_v2, Stream)                                 \
   F(cuStreamWaitEvent, Stream, Event, unsigned)                 \

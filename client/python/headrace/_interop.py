@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _EXTENSION_TYPES = frozenset({"bfloat16", "float8_e4m3fn", "float8_e5m2"})
 _DLPACK_CUDA = 2
 _DEFAULT_CUDA_STREAM = 1
+_UNKNOWN_CUDA_STREAM = -1
 
 
 def export(value: Any) -> Any:
@@ -61,6 +62,8 @@ def to_jax(array: Any) -> "jax.Array":
     import jax
 
     if not isinstance(array, np.ndarray):
+        # JAX names a side stream to DLPack, and not the one that it computes in.
+        array.__dlpack__(stream=_UNKNOWN_CUDA_STREAM)
         imported: jax.Array = jax.dlpack.from_dlpack(array)
         return imported
     held = jax.dtypes.canonicalize_dtype(array.dtype)

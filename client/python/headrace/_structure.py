@@ -6,7 +6,7 @@ A structure is JSON, and each node is a list that starts with its kind:
     ["numpy", name]               a NumPy array
     ["value", name]               a Python number, str or bytes
     ["none"]
-    ["list" | "tuple", items]     items is a list of nodes, or the name of a string tensor
+    ["list" | "tuple", items]     items is a list of nodes, or the name of a tensor of them
     ["dict", [[key, node], ...]]
     ["named", type_name, [[field, node], ...]]
 """
@@ -60,7 +60,7 @@ def flatten(batch: Any) -> tuple[dict[str, Any], str]:
             return ["named", type(value).__name__, children(path, fields)]
         if isinstance(value, list | tuple):
             kind = "list" if isinstance(value, list) else "tuple"
-            if {type(item) for item in value} in ({str}, {bytes}):
+            if {type(item) for item in value} in ({str}, {bytes}, {int}, {float}, {bool}):
                 return [kind, add(path, value)]
             return [kind, [node for _, node in children(path, list(enumerate(value)))]]
         raise UnsupportedType(
@@ -89,7 +89,7 @@ def restore(tensors: Mapping[str, Any], structure: str, convert: Callable[[Any],
             case ["value", name]:
                 return on_host(name).item()
             case ["list" | "tuple" as kind, items]:
-                values = tensors[items].tolist() if isinstance(items, str) else map(build, items)
+                values = on_host(items).tolist() if isinstance(items, str) else map(build, items)
                 return list(values) if kind == "list" else tuple(values)
             case ["dict", items]:
                 return {key: build(item) for key, item in items}

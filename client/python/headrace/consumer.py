@@ -27,6 +27,7 @@ class Consumer:
         self._native = native
         start = self.position
         self._after_ending = start.epoch > 0 and start.round == 0
+        self._pop_failed = False
 
     def pop(self, timeout: float | None = None) -> Batch:
         """Returns the next batch, or raises `EndOfEpoch`, `EndOfData` or `TimeoutError`.
@@ -34,12 +35,13 @@ class Consumer:
         Args:
             timeout: Seconds; None waits and 0 fails at once. A timeout loses nothing.
         """
+        self._pop_failed = True
         try:
             batch = Batch(self._native, timeout)
         except (EndOfEpoch, EndOfData):
-            self._after_ending = True
+            self._after_ending, self._pop_failed = True, False
             raise
-        self._after_ending = False
+        self._after_ending = self._pop_failed = False
         return batch
 
     def __iter__(self) -> Iterator[Batch]:
@@ -58,12 +60,15 @@ class Consumer:
             del batch
 
     def epochs(self) -> Iterator[Iterator[Batch]]:
-        """Yields each epoch in turn, and skips what the caller left unread of the last."""
+        """Yields each epoch in turn, and skips what the caller left unread of the last.
+
+        An epoch whose pop raised is not skipped: the rest of it is yielded next.
+        """
         while self._native.has_next_epoch(None):
             epoch = self.position.epoch
-            self._after_ending = False
+            self._after_ending = self._pop_failed = False
             yield iter(self)
-            if self.position.epoch == epoch and not self._after_ending:
+            if self.position.epoch == epoch and not (self._after_ending or self._pop_failed):
                 self.skip_epoch()
 
     def skip_epoch(self) -> None:

@@ -1,8 +1,6 @@
 """A channel as the source of MindSpore's GeneratorDataset."""
 
 import collections
-import logging
-import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,11 +8,9 @@ from headrace._epochs import EpochReader
 from headrace.batch import Batch
 from headrace.client import Client
 from headrace.consumer import Position
-from headrace.errors import Deadlock, InvalidArgument
+from headrace.errors import InvalidArgument
 
 __all__ = ["ChannelSource"]
-
-_LONG_WAIT_SECONDS = 10
 
 
 class ChannelSource(EpochReader):
@@ -43,23 +39,39 @@ class ChannelSource(EpochReader):
         super().__init__(client, channel, **consumer_options)
         self.column_names = list(column_names)
         self._steps_per_epoch = steps_per_epoch
+        self._next_length = steps_per_epoch - self.consumer.position.round
+        self._told_length = self._next_length
         self._manual = not consumer_options.get("auto_ack", True)
         self._untrained: collections.deque[Batch] = collections.deque()
-        self._progress = threading.Event()
-        self._peeked: Batch | None = None
+        self._first_row: Batch | None = None
+        self._inside_epoch = False
 
     def __len__(self) -> int:
-        return self._steps_per_epoch
+        """The rows of the next iteration, which are fewer in an epoch that is being resumed."""
+        self._told_length = self._next_length
+        return self._next_length
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        if self._told_length != self._next_length:
+            raise InvalidArgument(
+                f"this GeneratorDataset was made for the {self._told_length} rows of a resumed "
+                f"epoch; make a new one for the next epoch's {self._next_length}"
+            )
+        if self._inside_epoch and self._untrained:
+            # The last iteration was broken off, and what it had read ahead is skipped.
+            self._untrained[-1].ack()
+            self._untrained.clear()
+        self._inside_epoch = False
         # MindSpore learns shapes and types from an iteration that it drops after one row.
-        if self._peeked is None:
-            self._peeked = self._next_batch(self._next_epoch())
-        batch = self._peeked
+        if self._first_row is None:
+            self._first_row = self._take(self._next_epoch())
+        batch = self._first_row
         while batch is not None:
             yield tuple(batch[name] for name in self.column_names)
-            self._peeked = None
-            batch = self._next_batch(iter(self.consumer))
+            self._first_row, self._inside_epoch = None, True
+            self._next_length = self._steps_per_epoch
+            batch = self._take(iter(self.consumer))
+        self._next_length, self._inside_epoch = self._steps_per_epoch, False
 
     def trained(self) -> Position:
         """Acknowledges the oldest row that is not, and returns the position after it."""
@@ -67,20 +79,10 @@ class ChannelSource(EpochReader):
             raise InvalidArgument("trained() needs auto_ack=False, and one call for each row")
         batch = self._untrained.popleft()
         batch.ack()
-        self._progress.set()
         return Position(batch.epoch, batch.round + 1)
 
-    def _next_batch(self, batches: Iterator[Batch]) -> Batch | None:
-        while True:
-            self._progress.clear()
-            try:
-                self.batch = batch = next(batches, None)
-                break
-            except Deadlock as error:
-                # MindSpore reads on a thread of its own, so training can still make room.
-                if not self._progress.wait(_LONG_WAIT_SECONDS):
-                    logging.getLogger("headrace").warning("waiting for trained(): %s", error)
-                batches = iter(self.consumer) if self._epochs else self._next_epoch()
+    def _take(self, batches: Iterator[Batch]) -> Batch | None:
+        self.batch = batch = next(batches, None)
         if batch is not None and self._manual:
             self._untrained.append(batch)
         return batch

@@ -1,6 +1,7 @@
 """PyTorch at both ends of a channel."""
 
 import itertools
+import logging
 from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
@@ -55,6 +56,12 @@ def feed(
         epochs: The job's total, not the number that is left.
         finish: Whether to finish the producer afterwards.
     """
+    if producer.epoch >= epochs:
+        logging.getLogger("headrace").warning(
+            "feed has nothing to push: epochs=%d is the total, and the producer is at epoch %d",
+            epochs,
+            producer.epoch,
+        )
     try:
         for epoch in range(producer.epoch, epochs):
             _set_epoch(loader, epoch)
