@@ -20,6 +20,7 @@ _PACKAGES = {
     "grpc_shared": ["grpc++"],
     "gtest": ["gmock"],
     "gtest_main": ["gmock_main"],
+    "httplib": ["cpp-httplib"],
     "isal": ["libisal"],
     "protobuf": ["protobuf"],
     "re2": ["re2"],
@@ -42,21 +43,26 @@ cc_library(
 )
 """
 
-def _link_flags(ctx, packages, options = []):
-    result = ctx.execute(["pkg-config", "--libs"] + options + packages)
+def _flags(ctx, arguments, prefixes):
+    result = ctx.execute(["pkg-config"] + arguments)
     if result.return_code != 0:
         fail("A system library is missing; ./dev build installs it.\n" + result.stderr)
-    flags = result.stdout.strip().split(" ")
-    return {flag: None for flag in flags if flag.startswith(("-l", "-L", "-pthread"))}.keys()
+    return {flag: None for flag in result.stdout.strip().split(" ") if flag.startswith(prefixes)}.keys()
 
-def _library(name, flags):
-    return "cc_library(name = %r, linkopts = %r)" % (name, ["-Wl,--as-needed"] + flags)
+def _link_flags(ctx, arguments):
+    return _flags(ctx, ["--libs"] + arguments, ("-l", "-L", "-pthread"))
+
+def _library(name, flags, defines = []):
+    return "cc_library(name = %r, defines = %r, linkopts = %r)" % (name, defines, ["-Wl,--as-needed"] + flags)
 
 def _system_libraries_impl(ctx):
     lines = ['package(default_visibility = ["//visibility:public"])']
-    lines += [_library(name, _link_flags(ctx, packages)) for name, packages in _PACKAGES.items()]
+    for name, packages in _PACKAGES.items():
+        # The layout of httplib's classes depends on the options that it was built with.
+        defines = [flag[2:] for flag in _flags(ctx, ["--cflags"] + packages, "-DCPPHTTPLIB")]
+        lines.append(_library(name, _link_flags(ctx, packages), defines))
     archives = ["-l:lib%s.a" % name for name in _GRPC_ARCHIVES]
-    others = [flag for flag in _link_flags(ctx, ["grpc++"], ["--static"]) if flag[2:] not in _GRPC_ARCHIVES]
+    others = [flag for flag in _link_flags(ctx, ["--static", "grpc++"]) if flag[2:] not in _GRPC_ARCHIVES]
     lines.append(_library("grpc_static", archives + others))
     ctx.file("BUILD", "\n".join(lines) + _GRPC_TARGETS)
 

@@ -4,7 +4,7 @@ def _tidy_impl(target, ctx):
     if CcInfo not in target:
         return []
     context = target[CcInfo].compilation_context
-    flags = ["-std=c++20", "-Wthread-safety", "-iquote."]
+    flags = ["-std=c++20", "-Wthread-safety", "-Wold-style-cast", "-iquote."]
     flags += ["-iquote" + folder for folder in context.quote_includes.to_list()]
     flags += ["-isystem" + folder for folder in context.includes.to_list() + context.system_includes.to_list()]
     sources = [file for file in getattr(ctx.rule.files, "srcs", []) if file.is_source]

@@ -1,6 +1,17 @@
 package(default_visibility = ["//bazel:server_users"])
 
 cc_library(
+    name = "address",
+    srcs = ["address.cc"],
+    hdrs = ["address.h"],
+    deps = [
+        "//core/base:names",
+        "//core/base:status",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "host",
     srcs = ["host.cc"],
     hdrs = ["host.h"],
@@ -23,6 +34,7 @@ cc_binary(
         "//core/base:units",
         "//core/base:version",
         "//server/channel:registry",
+        "//server/http:http_server",
         "//server/rpc:handover_server",
         "//server/rpc:rpc_server",
         "@system//:absl",

@@ -1,6 +1,5 @@
 #include "server/host.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <sys/file.h>
@@ -39,14 +38,6 @@ absl::StatusOr<Descriptor> LockFolder(const fs::path& folder, absl::string_view 
   return FailedPrecondition("the folder ", folder.string(),
                             " is already in use by another headraced. Stop it or choose another ",
                             flag);
-}
-
-bool IsLoopback(absl::string_view address) {
-  const std::string host(address.substr(0, address.rfind(':')));
-  in_addr parsed{};
-  return host == "localhost" || host == "[::1]" ||
-         (inet_pton(AF_INET, host.c_str(), &parsed) == 1 &&
-          ntohl(parsed.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
 }
 
 uint64_t UsableMemoryBytes() {

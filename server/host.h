@@ -20,9 +20,6 @@ std::filesystem::path DefaultStateDir();
 // descriptor is open. `flag` is what the error tells the user to change.
 absl::StatusOr<Descriptor> LockFolder(const std::filesystem::path& folder, absl::string_view flag);
 
-// Whether HOST:PORT names this machine's loopback interface.
-bool IsLoopback(absl::string_view address);
-
 // The machine's memory, or the container's limit if that is lower.
 uint64_t UsableMemoryBytes();
 

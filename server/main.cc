@@ -10,6 +10,7 @@
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
+#include "absl/flags/reflection.h"
 #include "absl/flags/usage.h"
 #include "absl/flags/usage_config.h"
 #include "absl/strings/match.h"
@@ -19,12 +20,15 @@
 #include "core/base/version.h"
 #include "server/channel/registry.h"
 #include "server/host.h"
+#include "server/http/http_server.h"
 #include "server/rpc/handover_server.h"
 #include "server/rpc/rpc_server.h"
 
 ABSL_FLAG(std::string, listen, "127.0.0.1:7411", "HOST:PORT to serve gRPC on; port 0 picks one.");
+ABSL_FLAG(std::string, http_listen, "127.0.0.1:7412",
+          "HOST:PORT to serve HTTP on; empty for none.");
 ABSL_FLAG(bool, insecure, false,
-          "Allow a --listen address other than loopback. Anyone who can reach it has full access.");
+          "Allow addresses other than loopback. Anyone who can reach them has full access.");
 ABSL_FLAG(std::string, state_dir, "", "Holds durable channels. Default: ~/.local/state/headrace.");
 ABSL_FLAG(std::string, socket_dir, "",
           "Holds the Unix socket for shared memory. Default: sockets in the state folder.");
@@ -56,13 +60,32 @@ fs::path FolderOf(const absl::Flag<std::string>& flag, const fs::path& fallback)
   return fs::absolute(given.empty() ? fallback : fs::path(given)).lexically_normal();
 }
 
-absl::Status CheckFlags() {
-  const std::string listen = absl::GetFlag(FLAGS_listen);
-  if (!absl::GetFlag(FLAGS_insecure) && !IsLoopback(listen)) {
-    return InvalidArgument("--listen=", listen,
-                           " is not a loopback HOST:PORT. The daemon has no access control, so "
-                           "any other address needs --insecure");
+absl::StatusOr<Address> AddressOf(const absl::Flag<std::string>& flag) {
+  const std::string name = absl::StrCat("--", absl::GetFlagReflectionHandle(flag).Name());
+  absl::StatusOr<Address> address = Address::Parse(absl::GetFlag(flag));
+  if (!address.ok()) return Annotate(address.status(), name);
+  if (address->IsLoopback() || absl::GetFlag(FLAGS_insecure)) return address;
+  return InvalidArgument(name, "=", address->ToString(),
+                         " is not a loopback address. The daemon has no access control, so any "
+                         "other needs --insecure");
+}
+
+// Null if there is to be none. A second daemon on a host need not name a second port.
+absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(Registry& registry) {
+  const std::string given = absl::GetFlag(FLAGS_http_listen);
+  if (given.empty()) return nullptr;
+  HEADRACE_ASSIGN_OR_RETURN(const Address address, AddressOf(FLAGS_http_listen));
+  auto server = HttpServer::Start(address, registry);
+  if (server.ok()) {
+    LOG(INFO) << "Serving http://" << (*server)->address().ToString();
+  } else if (given == absl::GetFlagReflectionHandle(FLAGS_http_listen).DefaultValue()) {
+    LOG(WARNING) << "Serving no HTTP: " << server.status().message();
+    return nullptr;
   }
+  return server;
+}
+
+absl::Status CheckFlags() {
   for (const auto* flag : {&FLAGS_peer_timeout, &FLAGS_stall_timeout}) {
     if (absl::GetFlag(*flag) < absl::Milliseconds(100) || absl::GetFlag(*flag) > absl::Hours(24)) {
       return InvalidArgument("--peer_timeout and --stall_timeout must be from 100ms to 24h");
@@ -109,6 +132,7 @@ bool AwaitStop(const Descriptor& signals, bool watch_stdin, int timeout_ms) {
 
 absl::Status Run() {
   HEADRACE_RETURN_IF_ERROR(CheckFlags());
+  HEADRACE_ASSIGN_OR_RETURN(const Address listen, AddressOf(FLAGS_listen));
   HEADRACE_ASSIGN_OR_RETURN(const uint64_t memory_limit, MemoryLimit());
   const Descriptor signals = CatchStopSignals();
   TuneProcess();
@@ -128,20 +152,20 @@ absl::Status Run() {
       const auto handover,
       HandoverServer::Start(socket_dir, registry->instance_id(), registry->tickets()));
   HEADRACE_ASSIGN_OR_RETURN(const auto server,
-                            RpcServer::Start({.listen = absl::GetFlag(FLAGS_listen),
+                            RpcServer::Start({.listen = listen,
                                               .data_threads = DataThreads(),
                                               .peer_timeout = DurationOf(FLAGS_peer_timeout),
                                               .state_dir = state_dir,
                                               .socket_path = handover->path()},
                                              *registry));
+  HEADRACE_ASSIGN_OR_RETURN(const auto http, StartHttp(*registry));
   LOG(INFO) << "headraced " << kVersion << " has its state in " << state_dir.string()
             << " and a memory limit of " << FormatBytes(memory_limit);
-  std::cout << "listening on " << server->address() << std::endl;
+  std::cout << "listening on " << server->address().ToString() << std::endl;
 
   while (!AwaitStop(signals, absl::GetFlag(FLAGS_stop_with_stdin), -1)) {
   }
   LOG(INFO) << "Draining; a second signal stops at once";
-  server->ReportStopping();
   registry->BeginDrain();
   const Time drain_start = Clock::now();
   while (!registry->Drained() && Clock::now() - drain_start < DurationOf(FLAGS_drain_timeout) &&

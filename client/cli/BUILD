@@ -47,6 +47,7 @@ cc_library(
     deps = [
         "//client",
         "//core/base:names",
+        "//core/wire:json",
         "@system//:absl",
         "@system//:cli11",
         "@system//:protobuf",

@@ -1,11 +1,10 @@
 #include "client/cli/context.h"
 
-#include <google/protobuf/util/json_util.h>
-
 #include <iostream>
 
 #include "CLI/CLI.hpp"
 #include "core/base/names.h"
+#include "core/wire/json.h"
 
 namespace headrace::cli {
 
@@ -33,17 +32,7 @@ absl::Status Context::Run(ClientOptions options) const {
 }
 
 void Context::Print(const google::protobuf::Message& message, const std::string& text) const {
-  if (!json_) {
-    std::cout << text;
-    return;
-  }
-  google::protobuf::util::JsonPrintOptions options;
-  options.add_whitespace = true;
-  options.always_print_primitive_fields = true;
-  options.preserve_proto_field_names = true;
-  std::string json;
-  google::protobuf::util::MessageToJsonString(message, &json, options);
-  std::cout << json;
+  std::cout << (json_ ? ToJson(message) : text);
 }
 
 CLI::Option* AddBytesOption(CLI::App& command, const std::string& name, uint64_t& target,

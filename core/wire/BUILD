@@ -15,6 +15,12 @@ cc_library(
 )
 
 cc_library(
+    name = "json",
+    hdrs = ["json.h"],
+    deps = ["@system//:protobuf"],
+)
+
+cc_library(
     name = "position",
     hdrs = ["position.h"],
     deps = [

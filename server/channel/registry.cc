@@ -195,6 +195,11 @@ void Registry::Close() {
   }
 }
 
+bool Registry::draining() {
+  MutexLock lock(mutex_);
+  return draining_;
+}
+
 uint64_t Registry::reserved_bytes() {
   MutexLock lock(mutex_);
   return ReservedExcept("");

@@ -49,6 +49,7 @@ class Registry {
   // Ends every stream with UNAVAILABLE. Logs stay on disk.
   void Close();
 
+  bool draining();
   uint64_t reserved_bytes();
   size_t size();
   const Options& options() const { return options_; }

@@ -47,6 +47,7 @@ cc_library(
         ":health_grpc",
         "//core/base:names",
         "//core/rpc:grpc_status",
+        "//server/channel:registry",
     ],
 )
 
@@ -59,9 +60,8 @@ cc_library(
         ":daemon_service",
         ":health_service",
         "//core/base:clock",
-        "//core/base:names",
-        "//core/base:status",
         "//core/rpc:grpc_setup",
+        "//server:address",
         "//server/channel:registry",
         "@system//:absl",
         "@system//:grpc",

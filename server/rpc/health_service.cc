@@ -33,7 +33,7 @@ HealthService::Response::ServingStatus HealthService::StatusOf(const std::string
       std::find(services_.begin(), services_.end(), service) == services_.end()) {
     return Response::SERVICE_UNKNOWN;
   }
-  return serving_ ? Response::SERVING : Response::NOT_SERVING;
+  return registry_.draining() ? Response::NOT_SERVING : Response::SERVING;
 }
 
 }  // namespace headrace::server

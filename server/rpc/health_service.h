@@ -1,10 +1,10 @@
 #ifndef HEADRACE_SERVER_RPC_HEALTH_SERVICE_H_
 #define HEADRACE_SERVER_RPC_HEALTH_SERVICE_H_
 
-#include <atomic>
 #include <string>
 #include <vector>
 
+#include "server/channel/registry.h"
 #include "server/rpc/health.grpc.pb.h"
 
 namespace headrace::server {
@@ -16,9 +16,8 @@ class HealthService final : public grpc::health::v1::Health::Service {
   using Request = grpc::health::v1::HealthCheckRequest;
   using Response = grpc::health::v1::HealthCheckResponse;
 
-  explicit HealthService(std::vector<std::string> services) : services_(std::move(services)) {}
-
-  void ReportStopping() { serving_ = false; }
+  HealthService(Registry& registry, std::vector<std::string> services)
+      : registry_(registry), services_(std::move(services)) {}
 
   grpc::Status Check(grpc::ServerContext*, const Request* request, Response* response) override;
   grpc::Status Watch(grpc::ServerContext* context, const Request* request,
@@ -27,8 +26,8 @@ class HealthService final : public grpc::health::v1::Health::Service {
  private:
   Response::ServingStatus StatusOf(const std::string& service) const;
 
+  Registry& registry_;
   const std::vector<std::string> services_;
-  std::atomic<bool> serving_ = true;
 };
 
 }  // namespace headrace::server

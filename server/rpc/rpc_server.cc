@@ -6,9 +6,6 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include "absl/strings/numbers.h"
-#include "core/base/names.h"
-#include "core/base/status.h"
 #include "core/rpc/grpc_setup.h"
 #include "server/rpc/channel_service.h"
 #include "server/rpc/daemon_service.h"
@@ -43,55 +40,43 @@ void Configure(grpc::ServerBuilder& builder, Duration peer_timeout) {
 struct RpcServer::Parts {
   ChannelService channels;
   DaemonService daemon;
-  HealthService health{
-      {v1::ChannelService::service_full_name(), v1::DaemonService::service_full_name()}};
+  HealthService health;
   std::unique_ptr<grpc::Server> server;
   std::vector<std::unique_ptr<StreamLoop>> loops;
 };
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& options,
                                                             Registry& registry) {
-  const size_t colon = options.listen.rfind(':');
-  int port = 0;
-  if (colon == std::string::npos || colon == 0 ||
-      !absl::SimpleAtoi(options.listen.substr(colon + 1), &port) || port < 0 || port > 65535) {
-    return InvalidArgument("cannot listen on ", Quote(options.listen),
-                           ": write it as HOST:PORT, such as 127.0.0.1:7411");
-  }
   StartGrpc();
   std::unique_ptr<Parts> parts(new Parts{
-      ChannelService(registry), DaemonService(registry, options.state_dir, options.socket_path)});
+      ChannelService(registry), DaemonService(registry, options.state_dir, options.socket_path),
+      HealthService(registry, {v1::ChannelService::service_full_name(),
+                               v1::DaemonService::service_full_name()})});
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   Configure(builder, options.peer_timeout);
-  builder.AddListeningPort(options.listen, grpc::InsecureServerCredentials(), &port);
+  Address bound = options.listen;
+  builder.AddListeningPort(bound.ToString(), grpc::InsecureServerCredentials(), &bound.port);
   builder.RegisterService(&parts->channels);
   builder.RegisterService(&parts->daemon);
   builder.RegisterService(&parts->health);
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(options.data_threads);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();
   parts->server = builder.BuildAndStart();
-  if (!parts->server) {
-    return FailedPrecondition("cannot listen on ", options.listen,
-                              ": the port is already in use, or the address is not this host's. "
-                              "Stop the other program or choose another --listen");
-  }
+  if (!parts->server) return options.listen.InUse("--listen");
   for (auto& queue : queues) {
     parts->loops.push_back(
         std::make_unique<StreamLoop>(std::move(queue), parts->channels.StreamMethods()));
   }
 
-  return std::unique_ptr<RpcServer>(
-      new RpcServer(std::move(parts), absl::StrCat(options.listen.substr(0, colon), ":", port)));
+  return std::unique_ptr<RpcServer>(new RpcServer(std::move(parts), std::move(bound)));
 }
 
-RpcServer::RpcServer(std::unique_ptr<Parts> parts, std::string address)
+RpcServer::RpcServer(std::unique_ptr<Parts> parts, Address address)
     : parts_(std::move(parts)), address_(std::move(address)) {}
 
 RpcServer::~RpcServer() {
   parts_->server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
 }
-
-void RpcServer::ReportStopping() { parts_->health.ReportStopping(); }
 
 }  // namespace headrace::server

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/base/clock.h"
+#include "server/address.h"
 #include "server/channel/registry.h"
 
 namespace headrace::server {
@@ -14,8 +15,7 @@ namespace headrace::server {
 class RpcServer {
  public:
   struct Options {
-    // HOST:PORT. Port 0 picks a free one.
-    std::string listen = "127.0.0.1:7411";
+    Address listen;
     // Threads that carry the data streams.
     int data_threads = 1;
     // A silent peer is given up within this time.
@@ -31,17 +31,15 @@ class RpcServer {
   ~RpcServer();
 
   // With the port that was bound.
-  const std::string& address() const { return address_; }
-  // Makes health checks answer NOT_SERVING.
-  void ReportStopping();
+  const Address& address() const { return address_; }
 
  private:
   struct Parts;
 
-  RpcServer(std::unique_ptr<Parts> parts, std::string address);
+  RpcServer(std::unique_ptr<Parts> parts, Address address);
 
   const std::unique_ptr<Parts> parts_;
-  const std::string address_;
+  const Address address_;
 };
 
 }  // namespace headrace::server

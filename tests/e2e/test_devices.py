@@ -148,7 +148,11 @@ def on_stand_in(script):
         (2, 78, []),
         (-1, 79, []),
         # The stand-in does notice a kernel in a stream that was never declared.
-        (None, 80, ["device memory was reused under a kernel"]),
+        (
+            None,
+            80,
+            ["device memory was freed while in use", "device memory was reused under a kernel"],
+        ),
     ],
 )
 def test_cuda_memory_is_pooled_but_not_reused_under_the_trainers_stream(

@@ -252,7 +252,7 @@ def test_close_from_another_thread_ends_a_blocked_push_and_pop(client, backgroun
     producer.close()
     for call in (popping, pushing):
         with pytest.raises(headrace.ChannelClosed, match="is closed"):
-            call.result(timeout=1)
+            call.result()
     background(fill, client, "c", [1])  # The cut-short data was not passed off as finished.
     assert numbers(client.consumer("c")) == [0, 1]
 

@@ -14,20 +14,20 @@ namespace headrace {
 // The daemon's parts inside the test's process, where a sanitizer sees both ends.
 class LocalDaemon {
  public:
-  LocalDaemon() { Start("127.0.0.1:0"); }
+  LocalDaemon() { Start({}); }
   ~LocalDaemon() { Stop(); }
 
-  Client Connect() const { return *Client::Connect(server_->address()); }
+  Client Connect() const { return *Client::Connect(server_->address().ToString()); }
 
   // Keeps the state folder and the port.
   void Restart() {
-    const std::string address = server_->address();
+    const server::Address address = server_->address();
     Stop();
     Start(address);
   }
 
  private:
-  void Start(const std::string& address) {
+  void Start(const server::Address& address) {
     registry_ = *server::Registry::Open({folder_ / "channels", 4 * kGiB});
     handover_ =
         *server::HandoverServer::Start(folder_, registry_->instance_id(), registry_->tickets());

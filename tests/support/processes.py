@@ -42,7 +42,13 @@ class Daemon:
     def __init__(self, state_dir, *flags, prefix=()):
         self.state_dir = Path(state_dir)
         self.address = "127.0.0.1:0"
-        self._command = [*prefix, BIN / "headraced", f"--state_dir={state_dir}", *flags]
+        self._command = [
+            *prefix,
+            BIN / "headraced",
+            f"--state_dir={state_dir}",
+            "--http_listen=",
+            *flags,
+        ]
         self.log = self.state_dir.with_suffix(".log")
         self.start()
 

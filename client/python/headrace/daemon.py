@@ -30,7 +30,13 @@ def serve(
     """
     owner = os.getpid()
     folder = os.fspath(state_dir or tempfile.mkdtemp(prefix="headrace-"))
-    options = {"listen": listen, "state_dir": folder, "stop_with_stdin": True, **flags}
+    options: dict[str, object] = {
+        "listen": listen,
+        "http_listen": "",
+        "state_dir": folder,
+        "stop_with_stdin": True,
+    }
+    options |= flags
     daemon = subprocess.Popen(
         [_find_daemon(), *(f"--{name}={value}" for name, value in options.items())],
         stdin=subprocess.PIPE,

@@ -1,0 +1,14 @@
+package(default_visibility = ["//bazel:server_users"])
+
+cc_library(
+    name = "http_server",
+    srcs = ["http_server.cc"],
+    hdrs = ["http_server.h"],
+    deps = [
+        "//core/wire:json",
+        "//server:address",
+        "//server/channel:registry",
+        "@system//:absl",
+        "@system//:httplib",
+    ],
+)
