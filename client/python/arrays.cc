@@ -116,7 +116,7 @@ nb::object AsNumpy(const std::string& name, nb::handle value) {
 Tensor FromStrings(std::string name, nb::handle array, Shape shape) {
   const auto items = nb::cast<nb::list>(array.attr("ravel")().attr("tolist")());
   const char kind = PyArray_DESCR(AsArray(array))->kind;
-  const bool bytes = kind == 'S' || (items.size() > 0 && PyBytes_Check(items[0].ptr()));
+  const bool bytes = kind == 'S' || (!items.empty() && PyBytes_Check(items[0].ptr()));
   std::vector<absl::string_view> elements;
   for (const nb::handle item : items) {
     if (bytes ? !PyBytes_Check(item.ptr()) : !PyUnicode_Check(item.ptr())) {
