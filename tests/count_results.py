@@ -16,7 +16,10 @@ def main(reports):
     counts = Counter()
     for report in map(Path, reports):
         if report.exists():
-            counts.update(map(outcome, ElementTree.parse(report).iter("testcase")))
+            for case in ElementTree.parse(report).iter("testcase"):
+                counts[outcome(case)] += 1
+                if outcome(case) == "skipped":  # Bazel does not show these.
+                    print(f"skipped: {case.get('classname')}.{case.get('name')}")
         else:
             print(f"{report} was not written")
             counts["failed"] += 1
