@@ -59,23 +59,25 @@ absl::Status ChannelStream::Await(absl::string_view what, Time deadline,
   Time next_poll = start + kPollInterval;
   uint64_t probe = 0;
   Time probe_deadline;
-  bool polled = false;
+  const auto interrupted = [this] {
+    MutexUnlock unlock(mutex_);
+    return connection_->Interrupted();
+  };
   while (true) {
-    const bool finished = done();
-    if (finished && polled) return absl::OkStatus();
-    // An interrupt that came during the wait must end it before its result is used.
-    if (finished) next_poll = start;
-    if (!finished && !failure_.ok()) return failure_;
-    polled = false;
+    if (done()) {
+      // An interrupt that came during the wait must end it before its result is used.
+      if (interrupted()) return absl::CancelledError("interrupted");
+      if (done()) return absl::OkStatus();
+    }
+    if (!failure_.ok()) return failure_;
     const Time now = Clock::now();
     const Time due = std::min(deadline, next_log);
-    if (!finished && now >= due && probe == 0) {
+    if (now >= due && probe == 0) {
       probe = ++probe_wanted_;
       probe_deadline = now + kProbePatience;
       driver_.Wake();
     }
-    if (!finished && probe != 0 &&
-        (probe_answered_ >= probe || now >= probe_deadline || !connected_)) {
+    if (probe != 0 && (probe_answered_ >= probe || now >= probe_deadline || !connected_)) {
       const std::string message = absl::StrFormat(
           "%s on channel %s %s %.3g s: %s", what, Quote(channel_name_),
           now >= deadline ? "timed out after" : "has waited", Seconds(now - start), Explain(cause));
@@ -86,9 +88,7 @@ absl::Status ChannelStream::Await(absl::string_view what, Time deadline,
       connection_->Log(message);
     } else if (now >= next_poll) {
       next_poll = now + kPollInterval;
-      polled = true;
-      MutexUnlock unlock(mutex_);
-      if (connection_->Interrupted()) return absl::CancelledError("interrupted");
+      if (interrupted()) return absl::CancelledError("interrupted");
     } else {
       changed_.WaitUntil(mutex_, std::min(next_poll, probe != 0 ? probe_deadline : due));
     }
