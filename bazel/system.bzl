@@ -15,15 +15,19 @@ _ABSEIL = [
 _PACKAGES = {
     "absl": _ABSEIL,
     "absl_flags": ["absl_flags", "absl_flags_parse", "absl_flags_usage"],
+    "benchmark": ["benchmark"],
     "cli11": ["CLI11"],
     "glog": ["libglog"],
     "grpc_shared": ["grpc++"],
     "gtest": ["gmock"],
     "gtest_main": ["gmock_main"],
     "httplib": ["cpp-httplib"],
+    "hwy": ["libhwy"],
     "isal": ["libisal"],
+    "json": ["nlohmann_json"],
     "protobuf": ["protobuf"],
     "re2": ["re2"],
+    "sqlite": ["sqlite3"],
 }
 
 # libgrpc.so shares unique symbols with grpcio's own copy and crashes beside it,

@@ -11,10 +11,22 @@ cc_library(
 )
 
 cc_library(
+    name = "calls",
+    srcs = ["calls.cc"],
+    hdrs = ["calls.h"],
+    deps = [
+        "//core/base:status",
+        "@system//:absl",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
     name = "client",
     srcs = ["client.cc"],
     hdrs = ["client.h"],
     deps = [
+        ":calls",
         ":connection",
         ":consumer",
         ":fork_guard",
@@ -28,6 +40,7 @@ cc_library(
         "//core/base:status",
         "//proto/headrace/v1:channel",
         "//proto/headrace/v1:daemon",
+        "//proto/headrace/v1:settings",
         "@system//:absl",
     ],
 )

@@ -5,25 +5,26 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "client/calls.h"
 #include "client/connection.h"
 #include "client/device/device_registry.h"
 #include "client/fork_guard.h"
 #include "client/stream/pop_stream.h"
 #include "client/stream/push_stream.h"
 #include "core/base/names.h"
+#include "headrace/v1/settings.pb.h"
 
 namespace headrace {
 namespace {
 
 constexpr uint32_t kMaxPrefetch = 1024;
 
-template <typename Response>
-absl::StatusOr<Response> CallChannels(Connection& connection, absl::string_view method,
-                                      const google::protobuf::Message& request) {
-  Response response;
-  HEADRACE_RETURN_IF_ERROR(
-      connection.Call(absl::StrCat("/headrace.v1.ChannelService/", method), request, &response));
-  return response;
+void SignChange(google::protobuf::Message& request) {
+  const auto* field = request.GetDescriptor()->FindFieldByName("change");
+  if (field == nullptr) return;
+  auto& change =
+      static_cast<v1::ChangeOptions&>(*request.GetReflection()->MutableMessage(&request, field));
+  if (change.author().empty()) change.set_author(DefaultAuthor());
 }
 
 absl::StatusOr<std::string> ResolveAddress(std::string address) {
@@ -64,9 +65,25 @@ absl::StatusOr<Client> Client::Connect(std::string address, ClientOptions option
 const std::string& Client::address() const { return connection_->address(); }
 
 absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {
-  v1::GetStatusResponse response;
-  HEADRACE_RETURN_IF_ERROR(connection_->Call(kGetStatusMethod, v1::GetStatusRequest(), &response));
-  return response;
+  return Call<v1::GetStatusResponse>(v1::GetStatusRequest());
+}
+
+absl::Status Client::Call(const google::protobuf::Message& request,
+                          google::protobuf::Message& response) const {
+  HEADRACE_ASSIGN_OR_RETURN(const auto* method, MethodFor(*request.GetDescriptor()));
+  if (method->output_type() != response.GetDescriptor()) {
+    return InvalidArgument(method->name(), " answers with a ", method->output_type()->full_name());
+  }
+  const std::unique_ptr<google::protobuf::Message> sent(request.New());
+  sent->CopyFrom(request);
+  SignChange(*sent);
+  HEADRACE_RETURN_IF_ERROR(connection_->Call(PathOf(*method), *sent, &response));
+  while (TurnPage(response, *sent)) {
+    const std::unique_ptr<google::protobuf::Message> page(response.New());
+    HEADRACE_RETURN_IF_ERROR(connection_->Call(PathOf(*method), *sent, page.get()));
+    response.MergeFrom(*page);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::CreateChannelResponse> Client::CreateChannel(
@@ -84,40 +101,31 @@ absl::StatusOr<v1::CreateChannelResponse> Client::CreateChannel(
   wanted.set_durable(options.durable);
   wanted.set_run(options.run);
   wanted.set_start_epoch(options.start_epoch);
-  return CallChannels<v1::CreateChannelResponse>(*connection_, "CreateChannel", request);
+  return Call<v1::CreateChannelResponse>(request);
 }
 
 absl::StatusOr<v1::ListChannelsResponse> Client::ListChannels() const {
-  v1::ListChannelsRequest request;
-  v1::ListChannelsResponse all;
-  do {
-    HEADRACE_ASSIGN_OR_RETURN(const auto page, CallChannels<v1::ListChannelsResponse>(
-                                                   *connection_, "ListChannels", request));
-    all.mutable_channels()->MergeFrom(page.channels());
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
-  return all;
+  return Call<v1::ListChannelsResponse>(v1::ListChannelsRequest());
 }
 
 absl::StatusOr<v1::Channel> Client::GetChannel(const std::string& name) const {
   v1::GetChannelRequest request;
   request.set_name(name);
-  HEADRACE_ASSIGN_OR_RETURN(const auto response, CallChannels<v1::GetChannelResponse>(
-                                                     *connection_, "GetChannel", request));
+  HEADRACE_ASSIGN_OR_RETURN(const auto response, Call<v1::GetChannelResponse>(request));
   return response.channel();
 }
 
 absl::Status Client::DeleteChannel(const std::string& name) const {
   v1::DeleteChannelRequest request;
   request.set_name(name);
-  return CallChannels<v1::DeleteChannelResponse>(*connection_, "DeleteChannel", request).status();
+  return Call<v1::DeleteChannelResponse>(request).status();
 }
 
 absl::Status Client::RemoveGroup(const std::string& channel, const std::string& group) const {
   v1::RemoveGroupRequest request;
   request.set_channel(channel);
   request.set_group(group);
-  return CallChannels<v1::RemoveGroupResponse>(*connection_, "RemoveGroup", request).status();
+  return Call<v1::RemoveGroupResponse>(request).status();
 }
 
 absl::StatusOr<Producer> Client::NewProducer(const std::string& channel,

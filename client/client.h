@@ -40,6 +40,17 @@ class Client {
   absl::Status DeleteChannel(const std::string& name) const;
   absl::Status RemoveGroup(const std::string& channel, const std::string& group) const;
 
+  // Makes the unary RPC that takes this request, such as v1::GetJobRequest. A list comes with
+  // every page as one, and a change with no author gets USER@HOST.
+  template <typename Response>
+  absl::StatusOr<Response> Call(const google::protobuf::Message& request) const {
+    Response response;
+    if (absl::Status status = Call(request, response); !status.ok()) return status;
+    return response;
+  }
+  absl::Status Call(const google::protobuf::Message& request,
+                    google::protobuf::Message& response) const;
+
   // Reason::kChannelClosed if the channel has nothing left for them to do.
   absl::StatusOr<Producer> NewProducer(const std::string& channel,
                                        const ProducerOptions& options = {}) const;

@@ -48,6 +48,7 @@ cc_library(
         "//client",
         "//core/base:names",
         "//core/wire:json",
+        "//proto/headrace/v1:settings",
         "@system//:absl",
         "@system//:cli11",
         "@system//:protobuf",

@@ -18,17 +18,6 @@ struct Arguments {
   PopFilesOptions pop;
 };
 
-template <typename Enum>
-void AddChoice(CLI::App& command, const std::string& name, Enum& target,
-               const std::map<std::string, Enum>& choices, const std::string& help) {
-  std::vector<std::string> words;
-  for (const auto& choice : choices) words.push_back(choice.first);
-  command
-      .add_option_function<std::string>(
-          name, [&target, choices](const std::string& word) { target = choices.at(word); }, help)
-      ->transform(CLI::IsMember(words, CLI::ignore_case));
-}
-
 void AddStreamOptions(CLI::App& command, Transport& transport, absl::Duration& wait,
                       absl::Duration& timeout) {
   AddChoice(

@@ -21,18 +21,40 @@ CLI::App& Context::AddGroup(CLI::App& parent, const std::string& name, const std
 
 CLI::App& Context::AddCommand(CLI::App& parent, const std::string& name, const std::string& help,
                               Action action) {
+  return AddLocalCommand(parent, name, help, [this, action = std::move(action)]() -> absl::Status {
+    HEADRACE_ASSIGN_OR_RETURN(const Client client, Connect());
+    return action(client);
+  });
+}
+
+CLI::App& Context::AddLocalCommand(CLI::App& parent, const std::string& name,
+                                   const std::string& help, std::function<absl::Status()> action) {
   return *parent.add_subcommand(name, help)
               ->fallthrough()
               ->callback([this, action = std::move(action)] { action_ = action; });
 }
 
-absl::Status Context::Run(ClientOptions options) const {
-  HEADRACE_ASSIGN_OR_RETURN(const Client client, Client::Connect(address_, std::move(options)));
-  return action_(client);
+absl::Status Context::Run(ClientOptions options) {
+  options_ = std::move(options);
+  return action_();
 }
 
 void Context::Print(const google::protobuf::Message& message, const std::string& text) const {
   std::cout << (json_ ? ToJson(message) : text);
+}
+
+void AddChangeOptions(CLI::App& command, v1::ChangeOptions& change) {
+  command.add_option("--author", *change.mutable_author(), "For the history. Default: USER@HOST");
+  command.add_option_function<uint64_t>(
+      "--if-revision", [&change](uint64_t revision) { change.set_if_revision(revision); },
+      "Change nothing unless this is the job's latest revision");
+}
+
+CLI::Option* AddWordOption(CLI::App& command, const std::string& name,
+                           const std::vector<std::string>& words,
+                           std::function<void(const std::string&)> take, const std::string& help) {
+  return command.add_option_function<std::string>(name, std::move(take), help)
+      ->transform(CLI::IsMember(words, CLI::ignore_case));
 }
 
 CLI::Option* AddBytesOption(CLI::App& command, const std::string& name, uint64_t& target,

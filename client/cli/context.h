@@ -4,11 +4,13 @@
 #include <google/protobuf/message.h>
 
 #include <functional>
+#include <map>
 #include <string>
 
 #include "CLI/App.hpp"
 #include "absl/status/status.h"
 #include "client/client.h"
+#include "headrace/v1/settings.pb.h"
 
 namespace headrace::cli {
 
@@ -25,7 +27,18 @@ class Context {
   // Adds a subcommand. Its action runs after parsing, with a connected client.
   CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std::string& help,
                        Action action);
-  absl::Status Run(ClientOptions options) const;
+  // Adds a subcommand that may do without a daemon. Its action calls Connect() if it needs one.
+  CLI::App& AddLocalCommand(CLI::App& parent, const std::string& name, const std::string& help,
+                            std::function<absl::Status()> action);
+
+  absl::Status Run(ClientOptions options);
+
+  // These are for actions.
+  absl::StatusOr<Client> Connect() const { return Client::Connect(address_, options_); }
+  bool Interrupted() const { return options_.interrupted(); }
+  // Prints a line on standard error.
+  void Warn(absl::string_view message) const { options_.log(message); }
+  bool json() const { return json_; }
 
   // Prints the message under --json, and otherwise the text.
   void Print(const google::protobuf::Message& message, const std::string& text) const;
@@ -33,8 +46,27 @@ class Context {
  private:
   std::string address_;
   bool json_ = false;
-  Action action_;
+  ClientOptions options_;
+  std::function<absl::Status()> action_;
 };
+
+// Adds --author and --if-revision, for a command that changes settings.
+void AddChangeOptions(CLI::App& command, v1::ChangeOptions& change);
+
+// Adds an option that takes one of a few words, in any letter case.
+CLI::Option* AddWordOption(CLI::App& command, const std::string& name,
+                           const std::vector<std::string>& words,
+                           std::function<void(const std::string&)> take, const std::string& help);
+
+template <typename Enum>
+CLI::Option* AddChoice(CLI::App& command, const std::string& name, Enum& target,
+                       const std::map<std::string, Enum>& choices, const std::string& help) {
+  std::vector<std::string> words;
+  for (const auto& choice : choices) words.push_back(choice.first);
+  return AddWordOption(
+      command, name, words,
+      [&target, choices](const std::string& word) { target = choices.at(word); }, help);
+}
 
 // Reads sizes such as 256MiB, and times such as 1.5 (seconds) or 2m.
 CLI::Option* AddBytesOption(CLI::App& command, const std::string& name, uint64_t& target,

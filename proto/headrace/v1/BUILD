@@ -19,3 +19,49 @@ cc_proto(
     root = "proto",
     service = True,
 )
+
+cc_proto(
+    name = "operator",
+    root = "proto",
+)
+
+cc_proto(
+    name = "dump_rule",
+    root = "proto",
+)
+
+cc_proto(
+    name = "dump_record",
+    imports = [":tensor"],
+    root = "proto",
+)
+
+cc_proto(
+    name = "settings",
+    imports = [":dump_rule"],
+    root = "proto",
+)
+
+cc_proto(
+    name = "job",
+    imports = [
+        ":dump_record",
+        ":operator",
+        ":settings",
+    ],
+    root = "proto",
+    service = True,
+)
+
+cc_proto(
+    name = "dump",
+    imports = [
+        ":dump_record",
+        ":dump_rule",
+        ":job",
+        ":operator",
+        ":settings",
+    ],
+    root = "proto",
+    service = True,
+)
