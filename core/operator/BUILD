@@ -1,0 +1,25 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "attribute",
+    srcs = ["attribute.cc"],
+    hdrs = ["attribute.h"],
+    deps = [
+        "//core/base:status",
+        "//proto/headrace/v1:operator",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "operator",
+    srcs = ["operator.cc"],
+    hdrs = ["operator.h"],
+    deps = [
+        ":attribute",
+        "//core/base:names",
+        "//core/base:status",
+        "//proto/headrace/v1:operator",
+        "@system//:absl",
+    ],
+)
