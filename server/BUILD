@@ -42,3 +42,13 @@ cc_binary(
         "@system//:glog",
     ],
 )
+
+cc_library(
+    name = "stream_session",
+    hdrs = ["stream_session.h"],
+    deps = [
+        "//core/base:clock",
+        "//core/wire:slice_codec",
+        "@system//:absl",
+    ],
+)

@@ -76,4 +76,34 @@ absl::Status WriteWholeFile(const std::filesystem::path& path,
   return Annotate(status, path.string());
 }
 
+absl::Status WriteWholeFile(const std::filesystem::path& path, absl::string_view text) {
+  const std::span<const std::byte> parts[] = {std::as_bytes(std::span(text))};
+  return WriteWholeFile(path, parts);
+}
+
+absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path) {
+  HEADRACE_ASSIGN_OR_RETURN(const auto mapping, Mapping::OfFile(path));
+  const std::span<const std::byte> bytes = mapping->bytes();
+  return bytes.empty() ? ""
+                       : std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+}
+
+std::vector<std::filesystem::directory_entry> ListFolder(const std::filesystem::path& path) {
+  std::vector<std::filesystem::directory_entry> entries;
+  std::error_code error;
+  for (std::filesystem::directory_iterator next(path, error), end; !error && next != end;
+       next.increment(error)) {
+    entries.push_back(*next);
+  }
+  return entries;
+}
+
+absl::Status RemoveFolder(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  if (!error) return absl::OkStatus();
+  errno = error.value();
+  return SystemError(absl::StrCat("cannot remove ", path.string()));
+}
+
 }  // namespace headrace

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -64,6 +65,16 @@ absl::Status WriteAt(int fd, uint64_t offset, std::span<const std::span<const st
 // Writes a file under a temporary name and renames it, so it is whole or absent.
 absl::Status WriteWholeFile(const std::filesystem::path& path,
                             std::span<const std::span<const std::byte>> parts);
+absl::Status WriteWholeFile(const std::filesystem::path& path, absl::string_view text);
+
+// Only for files of the daemon's own, whose size is bounded.
+absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path);
+
+// A folder's entries in no order, as far as it can be read.
+std::vector<std::filesystem::directory_entry> ListFolder(const std::filesystem::path& path);
+
+// With all that is in it. It need not exist.
+absl::Status RemoveFolder(const std::filesystem::path& path);
 
 }  // namespace headrace
 

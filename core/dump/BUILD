@@ -26,6 +26,20 @@ cc_library(
 )
 
 cc_library(
+    name = "layout",
+    srcs = ["layout.cc"],
+    hdrs = ["layout.h"],
+    deps = [
+        "//core/base:names",
+        "//core/base:status",
+        "//core/base:units",
+        "//proto/headrace/v1:dump",
+        "//proto/headrace/v1:dump_record",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "rule",
     srcs = ["rule.cc"],
     hdrs = ["rule.h"],

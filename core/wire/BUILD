@@ -46,3 +46,12 @@ cc_library(
     hdrs = ["span_reader.h"],
     deps = ["@system//:absl"],
 )
+
+cc_library(
+    name = "timestamp",
+    hdrs = ["timestamp.h"],
+    deps = [
+        "@system//:absl",
+        "@system//:protobuf",
+    ],
+)

@@ -227,16 +227,6 @@ cc_library(
 )
 
 cc_library(
-    name = "stream_session",
-    hdrs = ["stream_session.h"],
-    deps = [
-        "//core/base:clock",
-        "//core/wire:slice_codec",
-        "@system//:absl",
-    ],
-)
-
-cc_library(
     name = "tickets",
     srcs = ["tickets.cc"],
     hdrs = ["tickets.h"],

@@ -1,0 +1,7 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "snapshot",
+    hdrs = ["snapshot.h"],
+    deps = ["//proto/headrace/v1:settings"],
+)

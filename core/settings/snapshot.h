@@ -1,0 +1,21 @@
+#ifndef HEADRACE_CORE_SETTINGS_SNAPSHOT_H_
+#define HEADRACE_CORE_SETTINGS_SNAPSHOT_H_
+
+#include "headrace/v1/settings.pb.h"
+
+namespace headrace {
+
+// The job on whose settings all others fall back.
+inline constexpr char kDefaultJob[] = "default";
+
+// The dump rule that applies, be it on or off; null if there is none.
+inline const v1::DumpRule* DumpRuleOf(const v1::Snapshot& snapshot) {
+  for (const v1::Revision* revision : {&snapshot.own(), &snapshot.fallback()}) {
+    if (revision->settings().has_dump()) return &revision->settings().dump();
+  }
+  return nullptr;
+}
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CORE_SETTINGS_SNAPSHOT_H_
