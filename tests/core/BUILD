@@ -29,6 +29,18 @@ cc_test(
 )
 
 cc_test(
+    name = "operator_test",
+    size = "small",
+    srcs = ["operator_test.cc"],
+    deps = [
+        "//core/operator",
+        "//core/operator:attribute",
+        "@system//:absl",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
     name = "slice_codec_test",
     size = "small",
     srcs = ["slice_codec_test.cc"],
@@ -39,5 +51,17 @@ cc_test(
         "//tests/support:matchers",
         "@system//:gtest_main",
         "@system//:protobuf",
+    ],
+)
+
+cc_test(
+    name = "statistics_test",
+    size = "small",
+    srcs = ["statistics_test.cc"],
+    deps = [
+        "//core/statistics",
+        "//core/statistics:widen",
+        "@system//:gtest_main",
+        "@system//:hwy",
     ],
 )
