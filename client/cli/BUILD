@@ -55,6 +55,53 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "dump_compare_text",
+    srcs = ["dump_compare_text.cc"],
+    hdrs = ["dump_compare_text.h"],
+    deps = [
+        ":dump_file_text",
+        ":terminal",
+        "//client/dumps:sides",
+        "//core/dump:layout",
+        "//core/tensor",
+        "//proto/headrace/v1:comparison",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "dump_file_commands",
+    srcs = ["dump_file_commands.cc"],
+    hdrs = ["dump_file_commands.h"],
+    deps = [
+        ":context",
+        ":dump_compare_text",
+        ":dump_file_text",
+        ":terminal",
+        "//client/dumps:compare",
+        "//client/dumps:daemon_dumps",
+        "//client/dumps:fetch",
+        "//core/dump:steps",
+        "@system//:absl",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
+    name = "dump_file_text",
+    srcs = ["dump_file_text.cc"],
+    hdrs = ["dump_file_text.h"],
+    deps = [
+        ":terminal",
+        "//client/dumps:daemon_dumps",
+        "//core/base:units",
+        "//core/tensor",
+        "//proto/headrace/v1:comparison",
+        "@system//:absl",
+    ],
+)
+
 cc_binary(
     name = "headrace",
     srcs = ["main.cc"],

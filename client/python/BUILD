@@ -33,6 +33,20 @@ cc_library(
 )
 
 cc_library(
+    name = "dumps",
+    srcs = ["dumps.cc"],
+    hdrs = ["dumps.h"],
+    deps = [
+        ":gil",
+        ":messages",
+        "//client/dumps:compare",
+        "//client/dumps:fetch",
+        "//core/base:clock",
+        "@python//:nanobind",
+    ],
+)
+
+cc_library(
     name = "gil",
     srcs = ["gil.cc"],
     hdrs = ["gil.h"],

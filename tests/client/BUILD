@@ -4,6 +4,21 @@ package(
 )
 
 cc_test(
+    name = "compare_test",
+    size = "small",
+    srcs = ["compare_test.cc"],
+    deps = [
+        "//client/dumps:compare",
+        "//core/dump:layout",
+        "//core/statistics",
+        "//core/tensor:npy",
+        "//core/tensor:strings",
+        "//tests/support:matchers",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
     name = "device_conformance_test",
     size = "small",
     srcs = ["device_conformance_test.cc"],

@@ -65,3 +65,17 @@ cc_proto(
     root = "proto",
     service = True,
 )
+
+cc_proto(
+    name = "comparison",
+    imports = [
+        ":dump",
+        ":dump_record",
+        ":dump_rule",
+        ":job",
+        ":operator",
+        ":settings",
+        ":tensor",
+    ],
+    root = "proto",
+)

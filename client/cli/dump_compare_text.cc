@@ -1,0 +1,120 @@
+#include "client/cli/dump_compare_text.h"
+
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/dump_file_text.h"
+#include "client/cli/terminal.h"
+#include "client/dumps/sides.h"
+#include "core/dump/layout.h"
+#include "core/tensor/tensor.h"
+
+namespace headrace::cli {
+namespace {
+
+using Lines = std::vector<std::string>;
+using Values = v1::ValueComparison;
+
+std::string SideText(const v1::Comparison::Side& side) {
+  return absl::StrCat(DescribeSide(side), side.ranks_size() == 1 ? ", rank " : ", ranks ",
+                      absl::StrJoin(side.ranks(), ", "));
+}
+
+std::string WhereText(const v1::Difference& difference) {
+  std::string text = DescribePlaceInRun(difference.place());
+  if (difference.occurrence() > 0) absl::StrAppend(&text, ", call ", difference.occurrence() + 1);
+  if (difference.rank_a() == difference.rank_b())
+    absl::StrAppend(&text, ", rank ", difference.rank_a());
+  return text;
+}
+
+std::string EitherText(const std::string& a, const std::string& b) {
+  return a == b ? a : absl::StrCat(a, " in A, ", b, " in B");
+}
+
+std::string ErrorText(const Values& values) {
+  if (values.basis() == Values::BASIS_SPECS) return "none, as the shapes or types differ";
+  if (!values.has_max_error()) return "other text at " + FormatShape(values.index());
+  const std::string where = values.basis() == Values::BASIS_STATISTICS ? " in " + values.statistic()
+                            : values.index().empty()                   ? ""
+                                                     : " at " + FormatShape(values.index());
+  return absl::StrFormat("%g%s: %.9g in A, %.9g in B", values.max_error(), where, values.value_a(),
+                         values.value_b());
+}
+
+std::string InputsText(const v1::Difference& difference) {
+  switch (difference.inputs()) {
+    case v1::Difference::INPUTS_AGREE:
+      return "agree, so it arises in this layer";
+    case v1::Difference::INPUTS_DIFFER:
+      return "differ, so it arises before this layer";
+    default:
+      return "not dumped on both sides; --mode all dumps them";
+  }
+}
+
+void DescribeFirst(const v1::Difference& difference, Lines& lines) {
+  const auto add = [&](const char* name, const std::string& text) {
+    if (!text.empty()) lines.push_back(absl::StrFormat("  %-18s %s", name, text));
+  };
+  const Values& values = difference.values();
+  lines.push_back("First difference: " + WhereText(difference));
+  add("Operator", EitherText(difference.a().operator_text(), difference.b().operator_text()));
+  add("Tensor", EitherText(SpecText(difference.a().spec()), SpecText(difference.b().spec())));
+  if (values.basis() == Values::BASIS_TENSORS) {
+    add("Differing elements",
+        absl::StrCat(values.differing_elements(), " of ", difference.a().statistics().count()));
+  }
+  if (values.has_cosine_similarity())
+    add("Cosine similarity", absl::StrFormat("%.9g", values.cosine_similarity()));
+  if (values.basis() == Values::BASIS_STATISTICS)
+    add("Cosine similarity", "unknown from statistics; --data full keeps tensors");
+  add("Largest error", ErrorText(values));
+  add(difference.place().gradient() ? "Incoming gradients" : "Inputs", InputsText(difference));
+  if (difference.has_last_agreed()) add("Last to agree", DescribePlace(difference.last_agreed()));
+}
+
+std::string TotalsText(const v1::Comparison& comparison) {
+  const uint64_t by_statistics = comparison.statistics_only_count();
+  const std::string basis = by_statistics == 0 ? "element by element"
+                            : by_statistics == comparison.compared_count()
+                                ? "by statistics alone"
+                                : absl::StrCat(by_statistics, " of them by statistics alone");
+  return absl::StrCat("Compared ", CountOf(comparison.compared_count(), "tensor"), " in ",
+                      CountOf(comparison.step_count(), "step"), ", ", basis, ", with rtol ",
+                      comparison.rtol(), " and atol ", comparison.atol(), ".");
+}
+
+}  // namespace
+
+std::string ComparisonText(const v1::Comparison& comparison) {
+  Lines lines = {"A: " + SideText(comparison.a()), "B: " + SideText(comparison.b()),
+                 TotalsText(comparison), ""};
+  if (comparison.differs()) {
+    DescribeFirst(comparison.first_difference(), lines);
+  } else {
+    lines.emplace_back("No difference in the tensors that both have.");
+  }
+  if (!comparison.next_differences().empty()) {
+    lines.emplace_back();
+    lines.push_back(absl::StrCat(comparison.differing_count(), " tensors differ. Next:"));
+    for (const v1::Difference& next : comparison.next_differences()) {
+      lines.push_back(
+          absl::StrCat("  ", WhereText(next), "; largest error ", ErrorText(next.values())));
+    }
+  }
+  for (const auto& [letter, side] :
+       {std::pair("A", &comparison.a()), std::pair("B", &comparison.b())}) {
+    if (side->unmatched_count() == 0) continue;
+    lines.push_back(
+        absl::StrCat("Note: only ", letter, " has ", CountOf(side->unmatched_count(), "tensor"),
+                     " of those steps, first ", DescribePlaceInRun(side->first_unmatched())));
+  }
+  for (const std::string& warning : comparison.warnings()) lines.push_back("Note: " + warning);
+  std::string text;
+  for (const std::string& line : lines) absl::StrAppend(&text, Printable(line), "\n");
+  return text;
+}
+
+}  // namespace headrace::cli

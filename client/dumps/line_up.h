@@ -1,0 +1,40 @@
+#ifndef HEADRACE_CLIENT_DUMPS_LINE_UP_H_
+#define HEADRACE_CLIENT_DUMPS_LINE_UP_H_
+
+#include <array>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/dumps/dump_source.h"
+
+namespace headrace {
+
+// A record, and where it came from.
+struct StepRecord {
+  v1::DumpRecord record;
+  const v1::StepDump* dump = nullptr;
+  // How many earlier records of the step have the same place.
+  uint32_t occurrence = 0;
+};
+
+// The records of one step of one rank, over all its models, in the order in which they ran.
+// They point into `dumps`.
+absl::StatusOr<std::vector<StepRecord>> ReadStep(const DumpSource& source,
+                                                 const std::vector<v1::StepDump>& dumps);
+
+// Points into the arguments of LineUp().
+struct Lineup {
+  std::vector<std::array<const StepRecord*, 2>> pairs;  // In A's order.
+  std::array<std::vector<const StepRecord*>, 2> unmatched;
+  std::map<std::string, std::string> renamed_models;  // From A's name to B's.
+};
+
+// Pairs records by place and occurrence. Two models that each are on one side only count as
+// one if they share layer names, and neither does with another such model.
+Lineup LineUp(const std::vector<StepRecord>& a, const std::vector<StepRecord>& b);
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_DUMPS_LINE_UP_H_
