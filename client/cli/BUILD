@@ -102,6 +102,21 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "dump_rule_text",
+    srcs = ["dump_rule_text.cc"],
+    hdrs = ["dump_rule_text.h"],
+    deps = [
+        ":terminal",
+        "//core/base:names",
+        "//core/base:units",
+        "//core/dump:rule",
+        "//core/dump:rule_words",
+        "//proto/headrace/v1:dump_rule",
+        "@system//:absl",
+    ],
+)
+
 cc_binary(
     name = "headrace",
     srcs = ["main.cc"],

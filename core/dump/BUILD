@@ -13,6 +13,28 @@ cc_library(
 )
 
 cc_library(
+    name = "import_formats",
+    srcs = [
+        "import_acl.cc",
+        "import_formats.cc",
+        "import_graph_engine.cc",
+        "import_mindspore.cc",
+    ],
+    hdrs = ["import_formats.h"],
+    deps = [
+        ":layer_set",
+        ":rule",
+        ":rule_words",
+        ":steps",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/config:setting",
+        "//proto/headrace/v1:dump_rule",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "layer_set",
     srcs = ["layer_set.cc"],
     hdrs = ["layer_set.h"],
@@ -54,6 +76,56 @@ cc_library(
         "//proto/headrace/v1:dump_rule",
         "@system//:absl",
     ],
+)
+
+cc_library(
+    name = "rule_export",
+    srcs = ["rule_export.cc"],
+    hdrs = ["rule_export.h"],
+    deps = [
+        ":layer_set",
+        ":rule",
+        ":rule_words",
+        "//core/base:names",
+        "//core/base:status",
+        "//proto/headrace/v1:dump",
+        "@system//:absl",
+        "@system//:json",
+    ],
+)
+
+cc_library(
+    name = "rule_import",
+    srcs = ["rule_import.cc"],
+    hdrs = ["rule_import.h"],
+    deps = [
+        ":import_formats",
+        "//core/base:status",
+        "//core/config:setting",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "rule_spec",
+    srcs = ["rule_spec.cc"],
+    hdrs = ["rule_spec.h"],
+    deps = [
+        ":rule",
+        ":rule_import",
+        ":rule_words",
+        ":steps",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/config:setting",
+        "//proto/headrace/v1:dump_rule",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "rule_words",
+    hdrs = ["rule_words.h"],
 )
 
 cc_library(

@@ -29,6 +29,37 @@ cc_test(
 )
 
 cc_test(
+    name = "dump_files_test",
+    size = "small",
+    srcs = ["dump_files_test.cc"],
+    deps = [
+        "//core/config:setting",
+        "//core/dump:rule",
+        "//core/dump:rule_export",
+        "//core/dump:rule_spec",
+        "//tests/support:matchers",
+        "@system//:absl",
+        "@system//:gtest_main",
+        "@system//:protobuf",
+    ],
+)
+
+cc_test(
+    name = "dump_rule_test",
+    size = "small",
+    srcs = ["dump_rule_test.cc"],
+    deps = [
+        "//core/dump:rule",
+        "//core/dump:selector",
+        "//core/dump:steps",
+        "//tests/support:matchers",
+        "@system//:absl",
+        "@system//:gtest_main",
+        "@system//:protobuf",
+    ],
+)
+
+cc_test(
     name = "operator_test",
     size = "small",
     srcs = ["operator_test.cc"],

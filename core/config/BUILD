@@ -1,0 +1,16 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "setting",
+    srcs = [
+        "setting.cc",
+        "setting_builder.cc",
+    ],
+    hdrs = ["setting.h"],
+    deps = [
+        "//core/base:names",
+        "//core/base:status",
+        "@system//:absl",
+        "@system//:json",
+    ],
+)
