@@ -103,6 +103,19 @@ cc_library(
 )
 
 cc_library(
+    name = "dump_rule_flags",
+    srcs = ["dump_rule_flags.cc"],
+    hdrs = ["dump_rule_flags.h"],
+    deps = [
+        ":context",
+        "//core/base:names",
+        "//core/dump:rule_spec",
+        "//core/dump:rule_words",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
     name = "dump_rule_text",
     srcs = ["dump_rule_text.cc"],
     hdrs = ["dump_rule_text.h"],
