@@ -29,23 +29,19 @@ absl::StatusOr<v1::ListDumpsResponse> List(const Client& client, const v1::DumpF
 absl::StatusOr<v1::ListDumpsResponse> ListDumps(const Client& client,
                                                 const v1::DumpFilter& filter) {
   HEADRACE_ASSIGN_OR_RETURN(v1::ListDumpsResponse selected, List(client, filter));
-  if (!selected.dumps().empty() || (filter.run().empty() && !filter.has_rank())) return selected;
+  if (!selected.dumps().empty() || !filter.has_rank()) return selected;
 
-  v1::DumpFilter whole_job;
-  whole_job.set_job(filter.job());
-  HEADRACE_ASSIGN_OR_RETURN(const v1::ListDumpsResponse all, List(client, whole_job));
-  if (all.dumps().empty()) return selected;
+  v1::DumpFilter any_rank;
+  any_rank.set_job(filter.job());
+  any_rank.set_run(filter.run());
+  HEADRACE_ASSIGN_OR_RETURN(const v1::ListDumpsResponse all, List(client, any_rank));
   std::set<uint32_t> ranks;
-  for (const v1::StepDump& dump : all.dumps()) {
-    if (filter.run().empty() || dump.run() == filter.run()) ranks.insert(dump.rank());
-  }
-  const std::string subject = "the dumps of job " + Quote(filter.job());
-  if (ranks.empty()) return Annotate(UnknownName("run", filter.run(), RunsByTime(all)), subject);
-  if (filter.has_rank() && !ranks.contains(filter.rank())) {
-    return absl::NotFoundError(absl::StrCat(subject, " have no rank ", filter.rank(),
-                                            "; there are ", absl::StrJoin(ranks, ", ")));
-  }
-  return selected;
+  for (const v1::StepDump& dump : all.dumps()) ranks.insert(dump.rank());
+  if (ranks.empty() || ranks.contains(filter.rank())) return selected;
+  return absl::NotFoundError(
+      absl::StrCat("job ", Quote(filter.job()), " has no dumps of rank ", filter.rank(),
+                   filter.run().empty() ? "" : " in run " + Quote(filter.run()),
+                   "; ranks with dumps: ", absl::StrJoin(ranks, ", ")));
 }
 
 std::vector<std::string> RunsByTime(const v1::ListDumpsResponse& listing) {
