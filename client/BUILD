@@ -1,6 +1,16 @@
 package(default_visibility = ["//bazel:client_users"])
 
 cc_library(
+    name = "await",
+    hdrs = ["await.h"],
+    deps = [
+        ":connection",
+        "//core/base:mutex",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "batch",
     hdrs = ["batch.h"],
     deps = [
@@ -23,23 +33,32 @@ cc_library(
 
 cc_library(
     name = "client",
-    srcs = ["client.cc"],
+    srcs = [
+        "client.cc",
+        "client_jobs.cc",
+    ],
     hdrs = ["client.h"],
     deps = [
         ":calls",
         ":connection",
         ":consumer",
+        ":environment",
         ":fork_guard",
+        ":job",
         ":options",
         ":producer",
+        ":settings_watch",
         "//client/device:backends",
         "//client/device:device_registry",
+        "//client/job:rank_state",
         "//client/stream:pop_stream",
         "//client/stream:push_stream",
         "//core/base:names",
         "//core/base:status",
+        "//core/settings:snapshot",
         "//proto/headrace/v1:channel",
         "//proto/headrace/v1:daemon",
+        "//proto/headrace/v1:dump",
         "//proto/headrace/v1:settings",
         "@system//:absl",
     ],
@@ -81,11 +100,36 @@ cc_library(
 )
 
 cc_library(
+    name = "environment",
+    hdrs = ["environment.h"],
+    deps = [
+        "//core/base:names",
+        "//core/base:status",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "fork_guard",
     srcs = ["fork_guard.cc"],
     hdrs = ["fork_guard.h"],
     deps = [
         "//core/base:file",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "job",
+    srcs = ["job.cc"],
+    hdrs = ["job.h"],
+    deps = [
+        ":fork_guard",
+        "//client/job:dump_value",
+        "//client/job:rank_state",
+        "//core/dump:rule",
+        "//core/operator",
+        "//proto/headrace/v1:job",
         "@system//:absl",
     ],
 )
@@ -110,5 +154,21 @@ cc_library(
         "//core/base:status",
         "//core/tensor",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "settings_watch",
+    srcs = ["settings_watch.cc"],
+    hdrs = ["settings_watch.h"],
+    deps = [
+        ":await",
+        ":fork_guard",
+        "//client/stream:stream_driver",
+        "//core/base:status",
+        "//proto/headrace/v1:job",
+        "//proto/headrace/v1:settings",
+        "@system//:absl",
+        "@system//:protobuf",
     ],
 )

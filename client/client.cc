@@ -8,6 +8,7 @@
 #include "client/calls.h"
 #include "client/connection.h"
 #include "client/device/device_registry.h"
+#include "client/environment.h"
 #include "client/fork_guard.h"
 #include "client/stream/pop_stream.h"
 #include "client/stream/push_stream.h"
@@ -28,9 +29,7 @@ void SignChange(google::protobuf::Message& request) {
 }
 
 absl::StatusOr<std::string> ResolveAddress(std::string address) {
-  if (const char* variable = std::getenv("HEADRACE_ADDRESS"); address.empty() && variable) {
-    address = variable;
-  }
+  if (address.empty()) address = TextVariable("HEADRACE_ADDRESS").value_or("");
   absl::StripAsciiWhitespace(&address);
   if (address.empty()) return kDefaultAddress;
   const size_t colon = address.rfind(':');
@@ -42,13 +41,6 @@ absl::StatusOr<std::string> ResolveAddress(std::string address) {
                            kDefaultAddress);
   }
   return address;
-}
-
-absl::StatusOr<std::optional<uint32_t>> LocalRank() {
-  const char* variable = std::getenv("LOCAL_RANK");
-  if (variable == nullptr) return std::nullopt;
-  if (uint32_t rank = 0; absl::SimpleAtoi(variable, &rank)) return rank;
-  return InvalidArgument("LOCAL_RANK is ", Quote(variable), ", which is not a rank");
 }
 
 }  // namespace
@@ -149,7 +141,7 @@ absl::StatusOr<Consumer> Client::NewConsumer(const std::string& channel,
   HEADRACE_RETURN_IF_ERROR(Attach(channel, options.wait, [&](const v1::Channel& found) {
     ConsumerOptions complete = options;
     if (!options.rank && found.options().ranks() > 1) {
-      HEADRACE_ASSIGN_OR_RETURN(complete.rank, LocalRank());
+      HEADRACE_ASSIGN_OR_RETURN(complete.rank, NumberVariable("LOCAL_RANK"));
     }
     stream = LeakInForkedChild(new PopStream(connection_, channel, std::move(complete), device));
     return stream->Open();

@@ -8,11 +8,14 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/consumer.h"
+#include "client/job.h"
 #include "client/options.h"
 #include "client/producer.h"
+#include "client/settings_watch.h"
 #include "core/base/status.h"
 #include "headrace/v1/channel.pb.h"
 #include "headrace/v1/daemon.pb.h"
+#include "headrace/v1/dump.pb.h"
 
 namespace headrace {
 
@@ -56,6 +59,16 @@ class Client {
                                        const ProducerOptions& options = {}) const;
   absl::StatusOr<Consumer> NewConsumer(const std::string& channel,
                                        const ConsumerOptions& options = {}) const;
+
+  // Attaches one rank to the job `name`, or to $HEADRACE_JOB if that is set. It waits a few seconds
+  // at most for the job's settings, and does not fail if the daemon is away.
+  absl::StatusOr<Job> NewJob(const std::string& name, const JobOptions& options = {}) const;
+
+  absl::StatusOr<SettingsWatch> Watch(const std::string& job) const;
+
+  // Waits until every attached rank has applied the job's settings; for "default", in every job.
+  absl::StatusOr<v1::GetDumpStatusResponse> WaitForRanks(const std::string& job,
+                                                         absl::Duration timeout = kNoTimeout) const;
 
  private:
   explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}

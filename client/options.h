@@ -57,6 +57,17 @@ struct ProducerOptions {
   absl::Duration wait = absl::ZeroDuration();
 };
 
+struct JobOptions {
+  // The default is $RANK, or else 0.
+  std::optional<uint32_t> rank;
+  // Names this run's dumps. The default is $HEADRACE_RUN, or else the daemon's choice.
+  std::string run;
+  // The number of the first step.
+  uint64_t step = 0;
+  // Bounds the dumped tensors that are on their way to the daemon.
+  uint64_t queue_bytes = kGiB;
+};
+
 struct PushOptions {
   absl::Duration timeout = kNoTimeout;
   // False lends the tensors: they must not change until Flush() has returned OK.

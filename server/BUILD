@@ -12,6 +12,33 @@ cc_library(
 )
 
 cc_library(
+    name = "database",
+    srcs = ["database.cc"],
+    hdrs = ["database.h"],
+    deps = [
+        "//core/base:status",
+        "@system//:absl",
+        "@system//:sqlite",
+    ],
+)
+
+cc_library(
+    name = "features",
+    srcs = ["features.cc"],
+    hdrs = ["features.h"],
+    deps = [
+        "//core/base:file",
+        "//core/base:status",
+        "//server/channel:registry",
+        "//server/dump:dump_control",
+        "//server/jobs",
+        "//server/settings",
+        "//server/settings:sqlite_store",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "host",
     srcs = ["host.cc"],
     hdrs = ["host.h"],
@@ -29,11 +56,11 @@ cc_binary(
     # Abseil's shared library knows a bool flag by the address of a symbol.
     copts = ["-fvisibility=default"],
     deps = [
+        ":features",
         ":host",
         "//core/base:status",
         "//core/base:units",
         "//core/base:version",
-        "//server/channel:registry",
         "//server/http:http_server",
         "//server/rpc:handover_server",
         "//server/rpc:rpc_server",

@@ -18,7 +18,7 @@
 #include "core/base/status.h"
 #include "core/base/units.h"
 #include "core/base/version.h"
-#include "server/channel/registry.h"
+#include "server/features.h"
 #include "server/host.h"
 #include "server/http/http_server.h"
 #include "server/rpc/handover_server.h"
@@ -29,7 +29,9 @@ ABSL_FLAG(std::string, http_listen, "127.0.0.1:7412",
           "HOST:PORT to serve HTTP on; empty for none.");
 ABSL_FLAG(bool, insecure, false,
           "Allow addresses other than loopback. Anyone who can reach them has full access.");
-ABSL_FLAG(std::string, state_dir, "", "Holds durable channels. Default: ~/.local/state/headrace.");
+ABSL_FLAG(std::string, state_dir, "",
+          "Holds settings and durable channels. Default: ~/.local/state/headrace.");
+ABSL_FLAG(std::string, dump_dir, "", "Holds all dumps. Default: dumps in the state folder.");
 ABSL_FLAG(std::string, socket_dir, "",
           "Holds the Unix socket for shared memory. Default: sockets in the state folder.");
 ABSL_FLAG(std::string, memory_limit, "",
@@ -71,11 +73,11 @@ absl::StatusOr<Address> AddressOf(const absl::Flag<std::string>& flag) {
 }
 
 // Null if there is to be none. A second daemon on a host need not name a second port.
-absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(Registry& registry) {
+absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(Features& features) {
   const std::string given = absl::GetFlag(FLAGS_http_listen);
   if (given.empty()) return nullptr;
   HEADRACE_ASSIGN_OR_RETURN(const Address address, AddressOf(FLAGS_http_listen));
-  auto server = HttpServer::Start(address, registry);
+  auto server = HttpServer::Start(address, features);
   if (server.ok()) {
     LOG(INFO) << "Serving http://" << (*server)->address().ToString();
   } else if (given == absl::GetFlagReflectionHandle(FLAGS_http_listen).DefaultValue()) {
@@ -144,21 +146,24 @@ absl::Status Run() {
   if (socket_dir / "" != state_dir / "") {
     HEADRACE_ASSIGN_OR_RETURN(socket_lock, LockFolder(socket_dir, "--socket_dir"));
   }
-  HEADRACE_ASSIGN_OR_RETURN(const auto registry,
-                            Registry::Open({.folder = state_dir / "channels",
-                                            .memory_limit_bytes = memory_limit,
-                                            .stall_timeout = DurationOf(FLAGS_stall_timeout)}));
+  HEADRACE_ASSIGN_OR_RETURN(
+      const auto features,
+      Features::Open({.state_dir = state_dir,
+                      .dump_dir = FolderOf(FLAGS_dump_dir, state_dir / "dumps"),
+                      .memory_limit_bytes = memory_limit,
+                      .stall_timeout = DurationOf(FLAGS_stall_timeout)}));
+  Registry& registry = *features->channels;
   HEADRACE_ASSIGN_OR_RETURN(
       const auto handover,
-      HandoverServer::Start(socket_dir, registry->instance_id(), registry->tickets()));
+      HandoverServer::Start(socket_dir, registry.instance_id(), registry.tickets()));
   HEADRACE_ASSIGN_OR_RETURN(const auto server,
                             RpcServer::Start({.listen = listen,
                                               .data_threads = DataThreads(),
                                               .peer_timeout = DurationOf(FLAGS_peer_timeout),
                                               .state_dir = state_dir,
                                               .socket_path = handover->path()},
-                                             *registry));
-  HEADRACE_ASSIGN_OR_RETURN(const auto http, StartHttp(*registry));
+                                             *features));
+  HEADRACE_ASSIGN_OR_RETURN(const auto http, StartHttp(*features));
   LOG(INFO) << "headraced " << kVersion << " has its state in " << state_dir.string()
             << " and a memory limit of " << FormatBytes(memory_limit);
   std::cout << "listening on " << server->address().ToString() << std::endl;
@@ -166,12 +171,12 @@ absl::Status Run() {
   while (!AwaitStop(signals, absl::GetFlag(FLAGS_stop_with_stdin), -1)) {
   }
   LOG(INFO) << "Draining; a second signal stops at once";
-  registry->BeginDrain();
+  registry.BeginDrain();
   const Time drain_start = Clock::now();
-  while (!registry->Drained() && Clock::now() - drain_start < DurationOf(FLAGS_drain_timeout) &&
+  while (!registry.Drained() && Clock::now() - drain_start < DurationOf(FLAGS_drain_timeout) &&
          !AwaitStop(signals, /*watch_stdin=*/false, kDrainPollMs)) {
   }
-  registry->Close();
+  registry.Close();
   return absl::OkStatus();
 }
 

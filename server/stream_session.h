@@ -1,5 +1,5 @@
-#ifndef HEADRACE_SERVER_CHANNEL_STREAM_SESSION_H_
-#define HEADRACE_SERVER_CHANNEL_STREAM_SESSION_H_
+#ifndef HEADRACE_SERVER_STREAM_SESSION_H_
+#define HEADRACE_SERVER_STREAM_SESSION_H_
 
 #include <functional>
 #include <optional>
@@ -35,4 +35,4 @@ class StreamSession {
 
 }  // namespace headrace::server
 
-#endif  // HEADRACE_SERVER_CHANNEL_STREAM_SESSION_H_
+#endif  // HEADRACE_SERVER_STREAM_SESSION_H_

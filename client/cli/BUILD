@@ -103,6 +103,25 @@ cc_library(
 )
 
 cc_library(
+    name = "dump_rule_commands",
+    srcs = ["dump_rule_commands.cc"],
+    hdrs = ["dump_rule_commands.h"],
+    deps = [
+        ":context",
+        ":dump_rule_flags",
+        ":dump_rule_text",
+        ":dump_status",
+        ":terminal",
+        "//core/base:file",
+        "//core/dump:rule",
+        "//core/dump:rule_export",
+        "//core/dump:rule_spec",
+        "//proto/headrace/v1:dump",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
     name = "dump_rule_flags",
     srcs = ["dump_rule_flags.cc"],
     hdrs = ["dump_rule_flags.h"],
@@ -130,12 +149,49 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "dump_status",
+    srcs = ["dump_status.cc"],
+    hdrs = ["dump_status.h"],
+    deps = [
+        ":context",
+        ":dump_rule_text",
+        ":terminal",
+        "//core/base:status",
+        "//core/dump:layout",
+        "//core/wire:timestamp",
+        "//proto/headrace/v1:dump",
+        "@system//:absl",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
+    name = "job_commands",
+    srcs = ["job_commands.cc"],
+    hdrs = ["job_commands.h"],
+    deps = [
+        ":context",
+        ":dump_rule_text",
+        ":dump_status",
+        ":terminal",
+        "//core/base:status",
+        "//core/settings:snapshot",
+        "//core/wire:timestamp",
+        "@system//:cli11",
+    ],
+)
+
 cc_binary(
     name = "headrace",
     srcs = ["main.cc"],
     deps = [
         ":channel_commands",
         ":context",
+        ":dump_file_commands",
+        ":dump_rule_commands",
+        ":dump_status",
+        ":job_commands",
         ":terminal",
         "//core/base:names",
         "//core/base:version",

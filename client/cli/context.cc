@@ -43,6 +43,10 @@ void Context::Print(const google::protobuf::Message& message, const std::string&
   std::cout << (json_ ? ToJson(message) : text);
 }
 
+void AddJobArgument(CLI::App& command, std::string& job) {
+  command.add_option("JOB", job, "The job's name")->required();
+}
+
 void AddChangeOptions(CLI::App& command, v1::ChangeOptions& change) {
   command.add_option("--author", *change.mutable_author(), "For the history. Default: USER@HOST");
   command.add_option_function<uint64_t>(

@@ -14,6 +14,11 @@
 
 namespace headrace::cli {
 
+void AddJobArgument(CLI::App& command, std::string& job);
+
+// Adds --author and --if-revision, for a command that changes settings.
+void AddChangeOptions(CLI::App& command, v1::ChangeOptions& change);
+
 // What all subcommands share: the global options, and the one action to run.
 class Context {
  public:
@@ -30,6 +35,25 @@ class Context {
   // Adds a subcommand that may do without a daemon. Its action calls Connect() if it needs one.
   CLI::App& AddLocalCommand(CLI::App& parent, const std::string& name, const std::string& help,
                             std::function<absl::Status()> action);
+
+  // Adds a subcommand that makes one RPC and prints `format` of its response. JOB and the change
+  // options are added if the request has such fields; the caller may add options for others.
+  template <typename Request, typename Response>
+  std::pair<CLI::App&, Request&> AddCall(CLI::App& parent, const std::string& name,
+                                         const std::string& help,
+                                         std::string (*format)(const Response&)) {
+    const auto request = std::make_shared<Request>();
+    CLI::App& command =
+        AddCommand(parent, name, help, [this, request, format](const Client& client) {
+          const absl::StatusOr<Response> response = client.Call<Response>(*request);
+          if (response.ok()) Print(*response, format(*response));
+          return response.status();
+        });
+    if constexpr (requires { request->job(); }) AddJobArgument(command, *request->mutable_job());
+    if constexpr (requires { request->change(); })
+      AddChangeOptions(command, *request->mutable_change());
+    return {command, *request};
+  }
 
   absl::Status Run(ClientOptions options);
 
@@ -49,9 +73,6 @@ class Context {
   ClientOptions options_;
   std::function<absl::Status()> action_;
 };
-
-// Adds --author and --if-revision, for a command that changes settings.
-void AddChangeOptions(CLI::App& command, v1::ChangeOptions& change);
 
 // Adds an option that takes one of a few words, in any letter case.
 CLI::Option* AddWordOption(CLI::App& command, const std::string& name,

@@ -5,6 +5,10 @@
 #include "CLI/CLI.hpp"
 #include "client/cli/channel_commands.h"
 #include "client/cli/context.h"
+#include "client/cli/dump_file_commands.h"
+#include "client/cli/dump_rule_commands.h"
+#include "client/cli/dump_status.h"
+#include "client/cli/job_commands.h"
 #include "client/cli/terminal.h"
 #include "core/base/names.h"
 #include "core/base/version.h"
@@ -50,6 +54,12 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
   Context context(app);
   AddChannelCommands(app, context);
+  AddJobCommands(app, context);
+  CLI::App& dump =
+      Context::AddGroup(app, "dump", "Dump a running job's tensors, and read the dumps");
+  AddDumpRuleCommands(dump, context);
+  AddDumpStatusCommand(dump, context);
+  AddDumpFileCommands(dump, context);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {

@@ -8,8 +8,6 @@ namespace headrace {
 namespace {
 
 constexpr uint64_t kBacklogBytes = 8 * kMiB;
-// No further batch joins a message whose other fields have passed this.
-constexpr size_t kMaxHeaderBytesPerMessage = 128 * kKiB;
 
 }  // namespace
 

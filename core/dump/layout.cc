@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
@@ -91,6 +92,25 @@ std::string DescribePlace(const v1::TensorPlace& place) {
     if (!place.label().empty()) absl::StrAppend(&text, " (", place.label(), ")");
   }
   return absl::StrCat(text, " of ", place.op());
+}
+
+std::string DescribeOverflow(const v1::Overflow& overflow) {
+  const v1::TensorStatistics& figures = overflow.statistics();
+  std::vector<std::string> kinds;
+  for (const auto& [count, kind] :
+       {std::pair(figures.nan_count(), " NaN"), std::pair(figures.positive_inf_count(), " +Inf"),
+        std::pair(figures.negative_inf_count(), " -Inf")}) {
+    if (count > 0) kinds.push_back(absl::StrCat(count, kind));
+  }
+  std::string text =
+      absl::StrCat(absl::StrJoin(kinds, " and "), " among ", figures.count(), " values in ",
+                   DescribePlace(overflow.place()), " at step ", overflow.place().step());
+  if (!overflow.operator_text().empty()) absl::StrAppend(&text, ", a ", overflow.operator_text());
+  if (!overflow.has_last_finite()) return text + "; nothing was checked before it";
+  const v1::TensorPlace& before = overflow.last_finite();
+  absl::StrAppend(&text, "; values were last finite in ", DescribePlace(before));
+  if (before.step() != overflow.place().step()) absl::StrAppend(&text, " at step ", before.step());
+  return text;
 }
 
 absl::StatusOr<v1::DumpIndex> ParseIndex(absl::string_view bytes) {

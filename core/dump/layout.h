@@ -47,6 +47,9 @@ absl::string_view SideName(const v1::TensorPlace& place);
 // Such as "the gradient of output 0 of layer1.conv".
 std::string DescribePlace(const v1::TensorPlace& place);
 
+// What it was, where, and where values were last finite.
+std::string DescribeOverflow(const v1::Overflow& overflow);
+
 // Fails on damage, and on a format version that this release does not know.
 absl::StatusOr<v1::DumpIndex> ParseIndex(absl::string_view bytes);
 

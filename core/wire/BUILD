@@ -48,6 +48,15 @@ cc_library(
 )
 
 cc_library(
+    name = "text",
+    hdrs = ["text.h"],
+    deps = [
+        "//core/base:names",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
     name = "timestamp",
     hdrs = ["timestamp.h"],
     deps = [

@@ -20,6 +20,9 @@ inline constexpr int kDataField = 3;
 
 // Data is sent in messages of about this size, which gRPC moves fastest.
 inline constexpr size_t kChunkBytes = 600 * kKiB;
+// No further batch joins a message whose other fields have passed this.
+inline constexpr size_t kMaxHeaderBytesPerMessage = 128 * kKiB;
+
 // The largest message that either end accepts.
 inline constexpr size_t kMaxMessageBytes = 16 * kMiB;
 // The most that the other fields of one message may take.

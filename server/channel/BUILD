@@ -43,9 +43,9 @@ cc_library(
     deps = [
         ":channel",
         ":registry",
-        ":stream_session",
         "//core/base:names",
         "//core/base:status",
+        "//server:stream_session",
     ],
 )
 

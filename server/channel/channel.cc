@@ -84,6 +84,7 @@ absl::Status Channel::Accept(const std::string& producer_id, Payload payload) {
         Record(event, {payload.block->data(), payload.layout.footprint_bytes}));
     payload.log_segment = log_->current();
   }
+  if (observer_) observer_(name_, queue_.next_sequence(), payload);
   queue_.Accept(producer_id, bytes, std::make_shared<Payload>(std::move(payload)));
   last_push_ = Clock::now();
   return absl::OkStatus();

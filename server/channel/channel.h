@@ -58,6 +58,9 @@ class Channel {
   const std::shared_ptr<Arena>& arena() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { return arena_; }
   absl::StatusOr<Group*> FindGroup(const std::string& name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 
+  // Call before any stream attaches.
+  void set_observer(BatchObserver observer) { observer_ = std::move(observer); }
+
   // Fails if the channel is closed or has too many clients.
   absl::Status CheckAdmits() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   void Add(Member& member) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) { members_.push_back(&member); }
@@ -106,6 +109,7 @@ class Channel {
   const std::string name_;
   const std::string incarnation_id_;
   const v1::ChannelOptions options_;
+  BatchObserver observer_;
   Queue queue_ ABSL_GUARDED_BY(mutex);
   Room room_ ABSL_GUARDED_BY(mutex);
   std::shared_ptr<Arena> arena_ ABSL_GUARDED_BY(mutex);

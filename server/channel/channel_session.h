@@ -8,7 +8,7 @@
 #include "core/base/status.h"
 #include "server/channel/channel.h"
 #include "server/channel/registry.h"
-#include "server/channel/stream_session.h"
+#include "server/stream_session.h"
 
 namespace headrace::server {
 

@@ -1,7 +1,9 @@
 #ifndef HEADRACE_SERVER_CHANNEL_PAYLOAD_H_
 #define HEADRACE_SERVER_CHANNEL_PAYLOAD_H_
 
+#include <functional>
 #include <memory>
+#include <string>
 
 #include "core/wire/batch_header.h"
 #include "server/channel/arena.h"
@@ -17,6 +19,10 @@ struct Payload {
   Log::Pin log_segment;    // Null unless the channel is durable.
   bool recovered = false;  // From the log, so it may have been delivered before.
 };
+
+// Sees each batch that a channel accepts, under that channel's mutex.
+using BatchObserver =
+    std::function<void(const std::string& channel, uint64_t sequence, const Payload& payload)>;
 
 }  // namespace headrace::server
 

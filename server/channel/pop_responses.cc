@@ -3,12 +3,7 @@
 #include "server/channel/pop_session.h"
 
 namespace headrace::server {
-namespace {
-
-// No further delivery joins a message whose other fields have passed this.
-constexpr size_t kMaxHeaderBytesPerMessage = 128 * kKiB;
-
-}  // namespace
+namespace {}  // namespace
 
 std::optional<OutgoingMessage> PopSession::Collect() {
   MutexLock lock(channel_.mutex);

@@ -53,6 +53,7 @@ absl::StatusOr<std::unique_ptr<Registry>> Registry::Open(Options options) {
     if (absl::StartsWith(name, ".deleted-")) fs::remove_all(folder, error);
     if (!CheckName("channel", name).ok()) continue;
     Entry entry = Channel::Recover(name, folder);
+    if (entry.ok() && *entry) (*entry)->set_observer(registry->options_.observer);
     if (!entry.ok()) {
       entry = absl::DataLossError(absl::StrCat(
           "the log of channel ", Quote(name), " is damaged: ", entry.status().message(),
@@ -100,6 +101,7 @@ absl::StatusOr<v1::CreateChannelResponse> Registry::Create(
   HEADRACE_RETURN_IF_ERROR(CheckRoomFor(name, options.capacity_bytes()));
   HEADRACE_RETURN_IF_ERROR(Discard(name, farewell));
   HEADRACE_ASSIGN_OR_RETURN(auto channel, Channel::Create(name, options, options_.folder / name));
+  channel->set_observer(options_.observer);
   LOG(INFO) << "Created channel " << name << ": " << options.ShortDebugString();
   *response.mutable_channel() = Describe(name, channel);
   response.set_created(true);

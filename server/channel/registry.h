@@ -25,6 +25,7 @@ class Registry {
     uint64_t memory_limit_bytes = 0;
     // How long a producer may sit on room that it asked for without sending.
     Duration stall_timeout = std::chrono::seconds(30);
+    BatchObserver observer;
   };
 
   // Recovers the durable channels. One with a damaged log is kept as DAMAGED,

@@ -7,7 +7,7 @@ cc_library(
     deps = [
         "//core/wire:json",
         "//server:address",
-        "//server/channel:registry",
+        "//server:features",
         "@system//:absl",
         "@system//:httplib",
     ],

@@ -15,8 +15,8 @@ bool NamesLoopback(const std::string& host_header) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Address address, Registry& registry) {
-  std::unique_ptr<HttpServer> self(new HttpServer(address, registry));
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Address address, Features& features) {
+  std::unique_ptr<HttpServer> self(new HttpServer(address, features));
   httplib::Server& server = *self->server_;
   // Its default, SO_REUSEPORT, would let a second daemon share the port.
   server.set_socket_options([](int socket) {
@@ -45,9 +45,9 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Address address, R
   return self;
 }
 
-HttpServer::HttpServer(Address address, Registry& registry)
+HttpServer::HttpServer(Address address, Features& features)
     : address_(std::move(address)),
-      registry_(registry),
+      features_(features),
       server_(std::make_unique<httplib::Server>()) {}
 
 HttpServer::~HttpServer() {
@@ -67,13 +67,23 @@ void HttpServer::Answer(const httplib::Request& request, httplib::Response& resp
     response.set_header("Allow", "GET, HEAD");
     reply(405, "this server is read-only\n");
   } else if (request.path == "/healthz") {
-    registry_.draining() ? reply(503, "stopping\n") : reply(200, "ok\n");
+    features_.channels->draining() ? reply(503, "stopping\n") : reply(200, "ok\n");
   } else if (request.path == "/api/v1/channels") {
     v1::ListChannelsRequest page;
     page.set_page_token(request.get_param_value("page_token"));
-    reply(200, ToJson(registry_.List(page)), "application/json");
+    reply(200, ToJson(features_.channels->List(page)), "application/json");
+  } else if (request.path == "/api/v1/jobs") {
+    v1::ListJobsRequest page;
+    page.set_page_token(request.get_param_value("page_token"));
+    reply(200, ToJson(features_.jobs->List(page)), "application/json");
+  } else if (absl::string_view name = request.path; absl::ConsumePrefix(&name, "/api/v1/jobs/")) {
+    const absl::StatusOr<v1::Job> job = features_.jobs->Get(std::string(name));
+    if (!job.ok()) return reply(404, absl::StrCat(job.status().message(), "\n"));
+    v1::GetJobResponse found;
+    *found.mutable_job() = *job;
+    reply(200, ToJson(found), "application/json");
   } else {
-    reply(404, "there is only /healthz and /api/v1/channels\n");
+    reply(404, "there is only /healthz, /api/v1/channels and /api/v1/jobs\n");
   }
 }
 

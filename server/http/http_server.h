@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/address.h"
-#include "server/channel/registry.h"
+#include "server/features.h"
 
 namespace httplib {
 class Server;
@@ -17,22 +17,22 @@ struct Response;
 
 namespace headrace::server {
 
-// Serves /healthz and /api/v1/channels, read-only, until it is destroyed.
+// Serves /healthz and the JSON API, read-only, until it is destroyed.
 class HttpServer {
  public:
-  // `registry` must outlive the server.
-  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Address address, Registry& registry);
+  // `features` must outlive the server.
+  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Address address, Features& features);
   ~HttpServer();
 
   // With the port that was bound.
   const Address& address() const { return address_; }
 
  private:
-  HttpServer(Address address, Registry& registry);
+  HttpServer(Address address, Features& features);
   void Answer(const httplib::Request& request, httplib::Response& response) const;
 
   Address address_;
-  Registry& registry_;
+  Features& features_;
   const std::unique_ptr<httplib::Server> server_;
   std::atomic<bool> ended_ = false;
   std::thread thread_;

@@ -7,6 +7,7 @@ cc_library(
     srcs = ["channel_service.cc"],
     hdrs = ["channel_service.h"],
     deps = [
+        ":reply",
         ":stream_loop",
         "//core/rpc:grpc_status",
         "//proto/headrace/v1:channel_grpc",
@@ -23,6 +24,20 @@ cc_library(
         "//core/base:version",
         "//proto/headrace/v1:daemon_grpc",
         "//server/channel:registry",
+    ],
+)
+
+cc_library(
+    name = "dump_service",
+    srcs = ["dump_service.cc"],
+    hdrs = ["dump_service.h"],
+    deps = [
+        ":reply",
+        "//core/base:status",
+        "//core/rpc:byte_buffer",
+        "//proto/headrace/v1:dump_grpc",
+        "//server:features",
+        "//server/dump:upload",
     ],
 )
 
@@ -52,17 +67,45 @@ cc_library(
 )
 
 cc_library(
+    name = "job_service",
+    srcs = ["job_service.cc"],
+    hdrs = ["job_service.h"],
+    deps = [
+        ":reply",
+        ":stream_loop",
+        "//core/base:names",
+        "//core/base:status",
+        "//proto/headrace/v1:job_grpc",
+        "//server/jobs",
+        "//server/jobs:rank_session",
+        "//server/settings:watcher",
+    ],
+)
+
+cc_library(
+    name = "reply",
+    hdrs = ["reply.h"],
+    deps = [
+        "//core/rpc:grpc_status",
+        "@system//:absl",
+        "@system//:grpc",
+    ],
+)
+
+cc_library(
     name = "rpc_server",
     srcs = ["rpc_server.cc"],
     hdrs = ["rpc_server.h"],
     deps = [
         ":channel_service",
         ":daemon_service",
+        ":dump_service",
         ":health_service",
+        ":job_service",
         "//core/base:clock",
         "//core/rpc:grpc_setup",
         "//server:address",
-        "//server/channel:registry",
+        "//server:features",
         "@system//:absl",
         "@system//:grpc",
         "@system//:grpc_reflection",
@@ -78,7 +121,7 @@ cc_library(
         "//core/rpc:byte_buffer",
         "//core/rpc:grpc_status",
         "//core/rpc:waker",
-        "//server/channel:stream_session",
+        "//server:stream_session",
         "@system//:absl",
         "@system//:grpc",
     ],

@@ -3,18 +3,9 @@
 #include "core/rpc/grpc_status.h"
 #include "server/channel/pop_session.h"
 #include "server/channel/push_session.h"
+#include "server/rpc/reply.h"
 
 namespace headrace::server {
-namespace {
-
-template <typename Message>
-grpc::Status Reply(absl::StatusOr<Message> result, Message* response) {
-  if (!result.ok()) return ToGrpc(result.status());
-  *response = *std::move(result);
-  return grpc::Status::OK;
-}
-
-}  // namespace
 
 std::vector<StreamMethod> ChannelService::StreamMethods() {
   return {

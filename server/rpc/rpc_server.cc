@@ -9,7 +9,9 @@
 #include "core/rpc/grpc_setup.h"
 #include "server/rpc/channel_service.h"
 #include "server/rpc/daemon_service.h"
+#include "server/rpc/dump_service.h"
 #include "server/rpc/health_service.h"
+#include "server/rpc/job_service.h"
 
 namespace headrace::server {
 namespace {
@@ -40,18 +42,24 @@ void Configure(grpc::ServerBuilder& builder, Duration peer_timeout) {
 struct RpcServer::Parts {
   ChannelService channels;
   DaemonService daemon;
+  JobService jobs;
+  DumpService dumps;
   HealthService health;
   std::unique_ptr<grpc::Server> server;
   std::vector<std::unique_ptr<StreamLoop>> loops;
 };
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& options,
-                                                            Registry& registry) {
+                                                            Features& features) {
+  Registry& registry = *features.channels;
   StartGrpc();
   std::unique_ptr<Parts> parts(new Parts{
       ChannelService(registry), DaemonService(registry, options.state_dir, options.socket_path),
-      HealthService(registry, {v1::ChannelService::service_full_name(),
-                               v1::DaemonService::service_full_name()})});
+      JobService(*features.jobs), DumpService(features),
+      HealthService(
+          registry,
+          {v1::JobService::service_full_name(), v1::DumpService::service_full_name(),
+           v1::ChannelService::service_full_name(), v1::DaemonService::service_full_name()})});
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   Configure(builder, options.peer_timeout);
@@ -59,14 +67,17 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& optio
   builder.AddListeningPort(bound.ToString(), grpc::InsecureServerCredentials(), &bound.port);
   builder.RegisterService(&parts->channels);
   builder.RegisterService(&parts->daemon);
+  builder.RegisterService(&parts->jobs);
+  builder.RegisterService(&parts->dumps);
   builder.RegisterService(&parts->health);
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(options.data_threads);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();
   parts->server = builder.BuildAndStart();
   if (!parts->server) return options.listen.InUse("--listen");
+  std::vector<StreamMethod> methods = parts->channels.StreamMethods();
+  methods.push_back(parts->jobs.RankMethod());
   for (auto& queue : queues) {
-    parts->loops.push_back(
-        std::make_unique<StreamLoop>(std::move(queue), parts->channels.StreamMethods()));
+    parts->loops.push_back(std::make_unique<StreamLoop>(std::move(queue), methods));
   }
 
   return std::unique_ptr<RpcServer>(new RpcServer(std::move(parts), std::move(bound)));
@@ -76,6 +87,7 @@ RpcServer::RpcServer(std::unique_ptr<Parts> parts, Address address)
     : parts_(std::move(parts)), address_(std::move(address)) {}
 
 RpcServer::~RpcServer() {
+  parts_->jobs.Close();
   parts_->server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
 }
 

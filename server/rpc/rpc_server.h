@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "core/base/clock.h"
 #include "server/address.h"
-#include "server/channel/registry.h"
+#include "server/features.h"
 
 namespace headrace::server {
 
@@ -25,9 +25,9 @@ class RpcServer {
     std::string socket_path;
   };
 
-  // `registry` must outlive the server.
+  // `features` must outlive the server.
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const Options& options,
-                                                          Registry& registry);
+                                                          Features& features);
   ~RpcServer();
 
   // With the port that was bound.

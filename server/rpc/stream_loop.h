@@ -13,7 +13,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
-#include "server/channel/stream_session.h"
+#include "server/stream_session.h"
 
 namespace headrace::server {
 

@@ -19,7 +19,7 @@ cc_library(
     deps = [
         ":matchers",
         "//client",
-        "//server/channel:registry",
+        "//server:features",
         "//server/rpc:handover_server",
         "//server/rpc:rpc_server",
     ],

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "client/client.h"
-#include "server/channel/registry.h"
+#include "server/features.h"
 #include "server/rpc/handover_server.h"
 #include "server/rpc/rpc_server.h"
 #include "tests/support/matchers.h"
@@ -28,22 +28,22 @@ class LocalDaemon {
 
  private:
   void Start(const server::Address& address) {
-    registry_ = *server::Registry::Open({folder_ / "channels", 4 * kGiB});
-    handover_ =
-        *server::HandoverServer::Start(folder_, registry_->instance_id(), registry_->tickets());
+    features_ = *server::Features::Open({folder_, folder_ / "dumps", 4 * kGiB});
+    server::Registry& registry = *features_->channels;
+    handover_ = *server::HandoverServer::Start(folder_, registry.instance_id(), registry.tickets());
     server_ = *server::RpcServer::Start(
-        {.listen = address, .data_threads = 3, .socket_path = handover_->path()}, *registry_);
+        {.listen = address, .data_threads = 3, .socket_path = handover_->path()}, *features_);
   }
 
   void Stop() {
-    registry_->Close();
+    features_->channels->Close();
     server_.reset();
     handover_.reset();
-    registry_.reset();
+    features_.reset();
   }
 
   const std::filesystem::path folder_ = ScratchPath();
-  std::unique_ptr<server::Registry> registry_;
+  std::unique_ptr<server::Features> features_;
   std::unique_ptr<server::HandoverServer> handover_;
   std::unique_ptr<server::RpcServer> server_;
 };

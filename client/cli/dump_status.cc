@@ -1,0 +1,140 @@
+#include "client/cli/dump_status.h"
+
+#include <algorithm>
+#include <iostream>
+#include <map>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/dump_rule_text.h"
+#include "client/cli/terminal.h"
+#include "core/base/status.h"
+#include "core/dump/layout.h"
+#include "core/wire/timestamp.h"
+
+namespace headrace::cli {
+namespace {
+
+// What ranks or channels have to say. Those that say the same share a line.
+class Remarks {
+ public:
+  void Add(const std::string& who, const v1::DumpProgress& dump) {
+    Add(who, dump.detail());
+    if (dump.dropped_count() > 0) Add(who, absl::StrCat("dropped tensors: ", dump.drop_reason()));
+    if (dump.has_overflow())
+      Add(who, absl::StrCat("overflow: ", DescribeOverflow(dump.overflow())));
+  }
+
+  std::string Format(absl::string_view kind) const {
+    std::string text;
+    for (const auto& [remark, names] : lines_) {
+      absl::StrAppend(&text, kind, names.size() > 1 ? "s " : " ", absl::StrJoin(names, ", "), ": ",
+                      Printable(remark), "\n");
+    }
+    return text;
+  }
+
+ private:
+  void Add(const std::string& who, const std::string& remark) {
+    if (remark.empty()) return;
+    const auto same = std::ranges::find(lines_, remark, &Line::first);
+    (same == lines_.end() ? lines_.emplace_back(remark, Line::second_type()) : *same)
+        .second.push_back(who);
+  }
+
+  using Line = std::pair<std::string, std::vector<std::string>>;
+  std::vector<Line> lines_;
+};
+
+std::string StateWords(v1::DumpState state) {
+  return absl::AsciiStrToLower(
+      absl::StrReplaceAll(v1::DumpState_Name(state), {{"DUMP_STATE_", ""}, {"_", " "}}));
+}
+
+std::string Written(const v1::DumpProgress& dump) {
+  if (dump.written_count() == 0) return "0";
+  return absl::StrCat(dump.written_count(), " (", FormatBytes(dump.written_bytes()), ")");
+}
+
+std::string FormatChannels(const v1::GetDumpStatusResponse& status) {
+  std::vector<std::vector<std::string>> rows = {{"CHANNEL", "DUMP", "TENSORS", "DROPPED"}};
+  Remarks remarks;
+  for (const v1::GetDumpStatusResponse::Channel& channel : status.channels()) {
+    const v1::DumpProgress& dump = channel.dump();
+    rows.push_back({channel.channel(), StateWords(dump.state()), Written(dump),
+                    absl::StrCat(dump.dropped_count())});
+    remarks.Add(channel.channel(), dump);
+  }
+  return FormatTable(rows) + remarks.Format("channel");
+}
+
+std::string FormatStatus(const v1::GetDumpStatusResponse& status) {
+  std::string text =
+      absl::StrCat("Revision ", status.revision(), ": ",
+                   status.has_rule() ? DescribeRule(status.rule()) : "no dump rule", "\n");
+  if (status.has_expire_time()) {
+    absl::StrAppend(&text, FormatBytes(status.written_bytes()), " of ",
+                    FormatBytes(status.rule().budget_bytes()), " written under ",
+                    Printable(status.dump_dir()), "; expiry at ",
+                    FormatTimestamp(status.expire_time()), "\n");
+  }
+  if (!status.ranks().empty() || status.channels().empty()) text += FormatRanks(status.ranks());
+  return status.channels().empty() ? text : text + FormatChannels(status);
+}
+
+}  // namespace
+
+std::string FormatRanks(const google::protobuf::RepeatedPtrField<v1::Rank>& ranks) {
+  if (ranks.empty()) return "No rank is attached.\n";
+  std::vector<std::vector<std::string>> rows = {
+      {"RANK", "RUN", "PROCESS", "STEP", "APPLIED", "DUMP", "TENSORS", "DROPPED"}};
+  Remarks remarks;
+  for (const v1::Rank& rank : ranks) {
+    rows.push_back(
+        {absl::StrCat(rank.rank()), rank.run(),
+         rank.attached() ? absl::StrCat(rank.host(), ":", rank.pid()) : "left",
+         absl::StrCat(rank.step()),
+         absl::StrCat("revision ", rank.applied_revision(), " at step ", rank.applied_step()),
+         StateWords(rank.dump().state()), Written(rank.dump()),
+         absl::StrCat(rank.dump().dropped_count())});
+    remarks.Add(absl::StrCat(rank.rank()), rank.dump());
+  }
+  return FormatTable(rows) + remarks.Format("rank");
+}
+
+absl::Status AwaitRanks(const Client& client, const Context& context, const std::string& job,
+                        absl::Duration timeout) {
+  std::cout.flush();
+  HEADRACE_ASSIGN_OR_RETURN(const v1::GetDumpStatusResponse status,
+                            client.WaitForRanks(job, timeout));
+  if (!context.json()) std::cout << FormatRanks(status.ranks());
+  return absl::OkStatus();
+}
+
+void AddDumpStatusCommand(CLI::App& dump, Context& context) {
+  struct Arguments {
+    std::string job;
+    bool wait = false;
+    absl::Duration timeout = kNoTimeout;
+  };
+  const auto given = std::make_shared<Arguments>();
+  CLI::App& command = context.AddCommand(
+      dump, "status", "Show what has come of the rule in each rank",
+      [given, &context](const Client& client) -> absl::Status {
+        v1::GetDumpStatusRequest request;
+        request.set_job(given->job);
+        HEADRACE_ASSIGN_OR_RETURN(const auto status,
+                                  given->wait ? client.WaitForRanks(given->job, given->timeout)
+                                              : client.Call<v1::GetDumpStatusResponse>(request));
+        context.Print(status, FormatStatus(status));
+        return absl::OkStatus();
+      });
+  AddJobArgument(command, given->job);
+  command.add_flag("--wait", given->wait,
+                   "First wait until the attached ranks have applied the rule");
+  AddDurationOption(command, "--timeout", given->timeout, "How long to wait. Default: no limit");
+}
+
+}  // namespace headrace::cli

@@ -1,0 +1,90 @@
+#include <thread>
+
+#include "absl/strings/str_join.h"
+#include "client/client.h"
+#include "client/connection.h"
+#include "client/fork_guard.h"
+#include "client/job/rank_state.h"
+#include "core/base/names.h"
+#include "core/base/status.h"
+#include "core/settings/snapshot.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kMaxNamedRanks = 8;
+
+absl::StatusOr<v1::GetDumpStatusResponse> StatusOf(const Client& client, const std::string& job) {
+  v1::GetDumpStatusRequest request;
+  request.set_job(job);
+  return client.Call<v1::GetDumpStatusResponse>(request);
+}
+
+// A change to "default" is one for every job.
+absl::StatusOr<std::vector<std::string>> JobsBehind(const Client& client, const std::string& job) {
+  std::vector<std::string> jobs = {job};
+  if (job != kDefaultJob) return jobs;
+  HEADRACE_ASSIGN_OR_RETURN(const auto listed,
+                            client.Call<v1::ListJobsResponse>(v1::ListJobsRequest()));
+  for (const v1::Job& other : listed.jobs()) {
+    if (other.attached_count() > 0 && other.name() != job) jobs.push_back(other.name());
+  }
+  return jobs;
+}
+
+// Empty if there are none.
+std::string LateRanks(const std::string& job, const v1::GetDumpStatusResponse& status) {
+  std::vector<std::string> late;
+  for (const v1::Rank& rank : status.ranks()) {
+    if (!rank.attached() || rank.up_to_date()) continue;
+    if (late.size() == kMaxNamedRanks) {
+      late.emplace_back("and more");
+      break;
+    }
+    late.push_back(absl::StrCat("rank ", rank.rank(), " (in step ", rank.step(), ")"));
+  }
+  if (late.empty()) return "";
+  return absl::StrCat("the change is stored, and in job ", Quote(job),
+                      " it applies at the next step() of ", absl::StrJoin(late, ", "));
+}
+
+}  // namespace
+
+absl::StatusOr<Job> Client::NewJob(const std::string& name, const JobOptions& options) const {
+  HEADRACE_ASSIGN_OR_RETURN(auto state, RankState::Start(connection_, name, options));
+  return Job(std::move(state));
+}
+
+absl::StatusOr<SettingsWatch> Client::Watch(const std::string& job) const {
+  HEADRACE_RETURN_IF_ERROR(CheckNotForked());
+  HEADRACE_RETURN_IF_ERROR(CheckName("job", job));
+  return SettingsWatch(connection_, job);
+}
+
+absl::StatusOr<v1::GetDumpStatusResponse> Client::WaitForRanks(const std::string& job,
+                                                               absl::Duration timeout) const {
+  const Time start = Clock::now();
+  const Time deadline = DeadlineAfter(timeout);
+  Duration log_after = kLongWait;
+  HEADRACE_ASSIGN_OR_RETURN(std::vector<std::string> jobs, JobsBehind(*this, job));
+  while (true) {
+    HEADRACE_ASSIGN_OR_RETURN(v1::GetDumpStatusResponse status, StatusOf(*this, jobs.back()));
+    const std::string late = LateRanks(jobs.back(), status);
+    if (late.empty()) {
+      jobs.pop_back();
+      if (jobs.empty()) return status;
+      continue;
+    }
+    const Time now = Clock::now();
+    if (now >= deadline) return absl::DeadlineExceededError(late);
+    if (now - start >= log_after) {
+      connection_->Log(absl::StrCat("still waiting: ", late));
+      log_after *= 2;
+    }
+    std::this_thread::sleep_for(std::min(deadline - now, kPollInterval / 4));
+    if (connection_->Interrupted())
+      return absl::CancelledError(absl::StrCat("interrupted; ", late));
+  }
+}
+
+}  // namespace headrace

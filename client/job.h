@@ -1,0 +1,82 @@
+#ifndef HEADRACE_CLIENT_JOB_H_
+#define HEADRACE_CLIENT_JOB_H_
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "client/job/dump_value.h"
+#include "core/operator/operator.h"
+#include "headrace/v1/job.pb.h"
+
+namespace headrace {
+
+class RankState;
+
+// One rank's handle on its job. Thread-safe, and cheap to copy.
+//
+// It is made for a training loop: but for Flush() and Close(), no call waits for the
+// daemon, and none fails. What goes wrong is logged once and shows in Describe() and in
+// `headrace dump status`. In a forked child, and after Close(), it dumps nothing.
+class Job {
+ public:
+  const std::string& name() const;
+  uint32_t rank() const;
+  // Empty until a daemon has chosen one.
+  std::string run() const;
+  // The step that is running.
+  uint64_t step() const;
+
+  // Ends the step. Settings that have arrived apply from the next.
+  void Step();
+
+  // Names the operator of a layer, and registers it with the daemon.
+  void SetOperator(const DumpSite& site, const Operator& definition);
+
+  // Whether this step dumps the layer. It is quick enough to ask before every operator.
+  bool WillDump(const DumpSite& site) const;
+
+  // Dumps those of a layer's tensors that the rule selects, as they are now. Under an
+  // overflow rule it dumps all of them if one holds the step's first non-finite value.
+  void Dump(const DumpSite& site, std::span<const DumpValue> values);
+  // The output of a single op.
+  void Dump(absl::string_view op, const Tensor& tensor);
+
+  // The rule that dumps in this step, or null. It is the same object until it changes.
+  std::shared_ptr<const v1::DumpRule> dump_rule() const;
+
+  // The two halves of Dump(), for adapters that must fetch a tensor before it is kept.
+  // Whether `value` holds the step's first non-finite value, under an overflow rule.
+  bool FindOverflow(const DumpSite& site, const DumpValue& value);
+  // Dumps `value` whatever its role; under an overflow rule, only of the layer just found.
+  void Record(const DumpSite& site, const DumpValue& value);
+
+  // For adapters: the current rule cannot work in this rank, which stops dumping under it.
+  void FailDump(absl::string_view reason);
+  // For adapters: a selected tensor could not be read.
+  void CountDropped(absl::string_view reason);
+
+  // This rank as it reports itself.
+  v1::Rank Describe() const;
+
+  // Waits until the daemon has answered for all that is queued. DEADLINE_EXCEEDED after
+  // `timeout`, and UNAVAILABLE if the daemon is away.
+  absl::Status Flush(absl::Duration timeout = absl::InfiniteDuration());
+  // Sends what is queued for as long as that makes progress, and detaches. The last copy's
+  // destructor does the same.
+  void Close();
+
+ private:
+  friend class Client;
+  explicit Job(std::shared_ptr<RankState> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<RankState> state_;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_JOB_H_

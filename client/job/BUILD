@@ -1,0 +1,128 @@
+package(default_visibility = ["//bazel:client_users"])
+
+cc_library(
+    name = "dump_queue",
+    srcs = ["dump_queue.cc"],
+    hdrs = ["dump_queue.h"],
+    deps = [
+        ":dump_tally",
+        "//client:await",
+        "//client/stream:stream_driver",
+        "//core/base:status",
+        "//core/wire:slice_codec",
+        "//proto/headrace/v1:dump",
+    ],
+)
+
+cc_library(
+    name = "dump_records",
+    srcs = ["dump_records.cc"],
+    hdrs = ["dump_records.h"],
+    deps = [
+        ":dump_value",
+        "//core/base:status",
+        "//core/dump:layout",
+        "//core/operator",
+        "//core/statistics",
+        "//core/tensor:strings",
+        "//core/wire:text",
+        "//proto/headrace/v1:dump_record",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "dump_tally",
+    srcs = ["dump_tally.cc"],
+    hdrs = ["dump_tally.h"],
+    deps = [
+        ":notices",
+        "//core/base:mutex",
+        "//core/base:names",
+        "//core/dump:layout",
+        "//core/wire:text",
+        "//proto/headrace/v1:dump",
+    ],
+)
+
+cc_library(
+    name = "dump_value",
+    hdrs = ["dump_value.h"],
+    deps = [
+        "//core/tensor",
+        "//proto/headrace/v1:dump_record",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "dumper",
+    srcs = ["dumper.cc"],
+    hdrs = ["dumper.h"],
+    deps = [
+        ":dump_queue",
+        ":dump_records",
+        ":dump_tally",
+        ":dump_value",
+        ":layer_table",
+        ":rank_link",
+        "//core/base:names",
+        "//core/dump:rule",
+        "//core/dump:selector",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "layer_table",
+    srcs = ["layer_table.cc"],
+    hdrs = ["layer_table.h"],
+    deps = [
+        ":dump_value",
+        "//core/dump:selector",
+        "//core/operator",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "notices",
+    hdrs = ["notices.h"],
+    deps = [
+        "//client:connection",
+        "//core/base:mutex",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "rank_link",
+    srcs = ["rank_link.cc"],
+    hdrs = ["rank_link.h"],
+    deps = [
+        ":notices",
+        "//client:await",
+        "//client/stream:stream_driver",
+        "//proto/headrace/v1:job",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "rank_state",
+    srcs = ["rank_state.cc"],
+    hdrs = ["rank_state.h"],
+    deps = [
+        ":dumper",
+        "//client:calls",
+        "//client:environment",
+        "//client:fork_guard",
+        "//client:options",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/dump:layout",
+        "//core/settings:snapshot",
+        "//core/wire:text",
+        "@system//:absl",
+    ],
+)

@@ -1,0 +1,124 @@
+#include "client/job/rank_link.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace headrace {
+namespace {
+
+constexpr auto kFirstSnapshotWait = std::chrono::seconds(5);
+constexpr auto kLastReportWait = std::chrono::seconds(1);
+constexpr auto kReportInterval = std::chrono::milliseconds(100);
+
+}  // namespace
+
+RankLink::RankLink(std::shared_ptr<Connection> connection, v1::AttachRankRequest::Attach attach,
+                   std::string run, Notices& notices, Callbacks callbacks)
+    : connection_(std::move(connection)),
+      notices_(notices),
+      callbacks_(std::move(callbacks)),
+      attach_(std::move(attach)),
+      run_(std::move(run)),
+      driver_(connection_, "/headrace.v1.JobService/AttachRank", *this) {
+  attach_.set_run_assigned(run_.empty());
+}
+
+absl::Status RankLink::Start() {
+  driver_.Start();
+  MutexLock lock(mutex_);
+  const absl::Status waited =
+      Await(*connection_, mutex_, changed_, Clock::now() + kFirstSnapshotWait, [this] {
+        mutex_.AssertHeld();
+        return attached_ || !absence_.empty();
+      });
+  if (!absl::IsDeadlineExceeded(waited)) return waited;
+  absence_ = absl::StrCat("the daemon at ", connection_->address(), " has not answered");
+  notices_.Add(absl::StrCat(absence_, "; the job starts with no settings"));
+  return absl::OkStatus();
+}
+
+void RankLink::Stop() {
+  leaving_ = true;
+  driver_.Wake();
+  {
+    MutexLock lock(mutex_);
+    const Time deadline = Clock::now() + kLastReportWait;
+    while (attached_ && Clock::now() < deadline) changed_.WaitUntil(mutex_, deadline);
+  }
+  driver_.Stop();
+}
+
+std::string RankLink::run() const {
+  MutexLock lock(mutex_);
+  return run_;
+}
+
+std::string RankLink::absence() const {
+  MutexLock lock(mutex_);
+  return absence_;
+}
+
+absl::StatusOr<OutgoingMessage> RankLink::Attach(const std::shared_ptr<grpc::Channel>&) {
+  v1::AttachRankRequest request;
+  *request.mutable_attach() = attach_;
+  *request.mutable_report() = callbacks_.report();
+  probe_ = 0;
+  last_sent_.clear();
+  return OutgoingMessage{request.SerializeAsString()};
+}
+
+std::optional<OutgoingMessage> RankLink::Compose(Time& ask_again) {
+  ask_again = Clock::now() + kReportInterval;
+  v1::AttachRankRequest request;
+  request.set_leaving(leaving_);
+  request.set_probe(probe_);
+  *request.mutable_report() = callbacks_.report();
+  std::string fields = request.SerializeAsString();
+  if (fields == last_sent_) return std::nullopt;
+  // A job that steps faster than a message is written would otherwise never let this rest.
+  const Time now = Clock::now();
+  if (!request.leaving() && !urgent_.exchange(false) && now < last_report_ + kReportInterval) {
+    ask_again = last_report_ + kReportInterval;
+    return std::nullopt;
+  }
+  last_report_ = now;
+  last_sent_ = fields;
+  return OutgoingMessage{std::move(fields)};
+}
+
+absl::Status RankLink::Handle(IncomingMessage message) {
+  v1::AttachRankResponse response;
+  if (!response.ParseFromString(message.fields)) {
+    return absl::InternalError("the daemon's answer is not an AttachRankResponse");
+  }
+  probe_ = response.probe();
+  urgent_ = true;
+  backoff_.Reset();
+  if (response.has_snapshot()) callbacks_.snapshot(std::move(*response.mutable_snapshot()));
+  if (response.has_dump_ended()) callbacks_.dump_ended(response.dump_ended());
+  MutexLock lock(mutex_);
+  run_ = response.run();
+  if (!std::exchange(absence_, "").empty()) notices_.Add("the daemon is back");
+  attached_ = true;
+  changed_.NotifyAll();
+  return absl::OkStatus();
+}
+
+std::optional<Duration> RankLink::Disconnected(const absl::Status& status) {
+  MutexLock lock(mutex_);
+  attached_ = false;
+  changed_.NotifyAll();
+  if (leaving_ || driver_.stopping()) {
+    absence_ = "the job has been closed";
+    return std::nullopt;
+  }
+  if (absence_.empty()) {
+    absence_ = absl::StrCat("the daemon at ", connection_->address(),
+                            absl::IsUnavailable(status) ? " is away (" : " has refused the rank (",
+                            status.message(), ")");
+    notices_.Add(
+        absl::StrCat(absence_, "; the job keeps its settings, and dumps nothing meanwhile"));
+  }
+  return backoff_.Next();
+}
+
+}  // namespace headrace

@@ -1,0 +1,162 @@
+#include "client/job/rank_state.h"
+
+#include <unistd.h>
+
+#include "client/calls.h"
+#include "client/environment.h"
+#include "client/fork_guard.h"
+#include "core/base/names.h"
+#include "core/base/status.h"
+#include "core/dump/layout.h"
+#include "core/settings/snapshot.h"
+#include "core/wire/text.h"
+
+namespace headrace {
+namespace {
+
+constexpr uint64_t kMinQueueBytes = 64 * kKiB;
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<RankState>> RankState::Start(std::shared_ptr<Connection> connection,
+                                                            std::string job,
+                                                            const JobOptions& options) {
+  HEADRACE_RETURN_IF_ERROR(CheckNotForked());
+  v1::AttachRankRequest::Attach attach;
+  attach.set_job(TextVariable("HEADRACE_JOB").value_or(std::move(job)));
+  attach.set_handle_id(RandomHex(8));
+  attach.set_world_size(NumberVariable("WORLD_SIZE").value_or(std::nullopt).value_or(0));
+  JobOptions complete = options;
+  if (!options.rank) {
+    HEADRACE_ASSIGN_OR_RETURN(complete.rank, NumberVariable("RANK"));
+  }
+  if (options.run.empty()) complete.run = TextVariable("HEADRACE_RUN").value_or("");
+  HEADRACE_RETURN_IF_ERROR(CheckName("job", attach.job()));
+  if (!complete.run.empty()) HEADRACE_RETURN_IF_ERROR(CheckRunName(complete.run));
+  if (options.queue_bytes < kMinQueueBytes) {
+    return InvalidArgument("queue_bytes must be at least ", FormatBytes(kMinQueueBytes));
+  }
+  const auto self = LeakInForkedChild(new RankState(std::move(connection), attach, complete));
+  HEADRACE_RETURN_IF_ERROR(self->link_.Start());
+  {
+    MutexLock lock(self->mutex_);
+    self->BeginStep();
+  }
+  self->LogNotices();
+  return self;
+}
+
+RankState::RankState(std::shared_ptr<Connection> connection,
+                     const v1::AttachRankRequest::Attach& attach, const JobOptions& options)
+    : connection_(std::move(connection)),
+      job_(attach.job()),
+      rank_(options.rank.value_or(0)),
+      host_(WireText(HostName(), kMaxNameBytes)),
+      step_(options.step),
+      applied_step_(options.step),
+      link_(connection_, attach, options.run, notices_,
+            {.report = [this] { return Report(); },
+             .snapshot = [this](const v1::Snapshot& snapshot) { Receive(snapshot); },
+             .dump_ended = [this](const v1::DumpProgress& ended) { dumper_.NoteEnded(ended); }}),
+      queue_(connection_, options.queue_bytes, [this] { return Identify(); }),
+      dumper_(rank_, link_, queue_, notices_) {}
+
+RankState::~RankState() { Close(); }
+
+void RankState::Step() {
+  {
+    MutexLock lock(mutex_);
+    dumper_.EndStep();
+    step_.store(step_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    if (!closed_) BeginStep();
+  }
+  LogNotices();
+}
+
+v1::Rank RankState::Describe() const {
+  v1::Rank rank = Report();
+  rank.set_attached(link_.attached());
+  v1::DumpProgress& dump = *rank.mutable_dump();
+  MutexLock lock(mutex_);
+  rank.set_up_to_date(rank.attached() && !arrived_);
+  const bool running =
+      dump.state() >= v1::DUMP_STATE_APPLIED && dump.state() <= v1::DUMP_STATE_WRITTEN;
+  if (running && !rank.attached() && !closed_) {
+    dump.set_state(v1::DUMP_STATE_FAILED);
+    dump.set_detail(absl::StrCat(link_.absence(), "; the dump goes on when it is back"));
+  }
+  return rank;
+}
+
+absl::Status RankState::Flush(absl::Duration timeout) {
+  const absl::Status status = queue_.Flush(DeadlineAfter(timeout), Duration::max());
+  link_.ReportNow();
+  LogNotices();
+  return status;
+}
+
+void RankState::Close() {
+  {
+    MutexLock lock(mutex_);
+    if (std::exchange(closed_, true)) return;
+    dumper_.Stop();
+  }
+  // The tallies count and log what this leaves behind.
+  if (link_.attached()) queue_.Flush(kNever, kLongWait).IgnoreError();
+  queue_.Stop();
+  link_.Stop();
+  LogNotices();
+}
+
+void RankState::Receive(const v1::Snapshot& snapshot) {
+  Compiled compiled = {snapshot.own().revision(), snapshot.fallback().revision()};
+  if (const v1::DumpRule* rule = DumpRuleOf(snapshot)) {
+    compiled.rule_id = rule->id();
+    compiled.selector = DumpSelector::Create(*rule);
+  }
+  const auto identity = [](const Compiled& settings) {
+    return std::tie(settings.revision, settings.default_revision, settings.rule_id);
+  };
+  MutexLock lock(mutex_);
+  arrived_.reset();
+  if (identity(compiled) != identity(applied_)) arrived_ = std::move(compiled);
+}
+
+void RankState::BeginStep() {
+  if (arrived_) {
+    applied_ = *std::exchange(arrived_, std::nullopt);
+    applied_step_ = step_;
+    if (applied_.selector.ok()) {
+      dumper_.Apply(*applied_.selector, step_);
+    } else {
+      dumper_.Refuse(applied_.rule_id, applied_.selector.status().message(), step_);
+    }
+    link_.ReportNow();
+  }
+  dumper_.BeginStep(step_);
+}
+
+v1::Rank RankState::Report() const {
+  v1::Rank rank;
+  rank.set_rank(rank_);
+  rank.set_run(link_.run());
+  rank.set_host(host_);
+  rank.set_pid(getpid());
+  MutexLock lock(mutex_);
+  rank.set_step(step_);
+  rank.set_applied_revision(applied_.revision);
+  rank.set_applied_default_revision(applied_.default_revision);
+  rank.set_applied_step(applied_step_);
+  *rank.mutable_dump() = dumper_.Describe();
+  return rank;
+}
+
+v1::UploadDumpsRequest::Attach RankState::Identify() const {
+  v1::UploadDumpsRequest::Attach attach;
+  attach.set_job(job_);
+  attach.set_run(link_.run());
+  attach.set_rank(rank_);
+  return attach;
+}
+
+}  // namespace headrace

@@ -1,0 +1,74 @@
+#ifndef HEADRACE_CLIENT_JOB_RANK_STATE_H_
+#define HEADRACE_CLIENT_JOB_RANK_STATE_H_
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/job/dumper.h"
+#include "client/options.h"
+
+namespace headrace {
+
+// What all copies of a Job share. It swaps in settings between steps. Thread-safe.
+class RankState {
+ public:
+  // Reads the environment for what `options` leaves open, and attaches.
+  static absl::StatusOr<std::shared_ptr<RankState>> Start(std::shared_ptr<Connection> connection,
+                                                          std::string job,
+                                                          const JobOptions& options);
+  ~RankState();
+
+  const std::string& job() const { return job_; }
+  uint32_t rank() const { return rank_; }
+  std::string run() const { return link_.run(); }
+  uint64_t step() const { return step_; }
+  Dumper& dumper() { return dumper_; }
+
+  // See Job.
+  void Step();
+  v1::Rank Describe() const;
+  absl::Status Flush(absl::Duration timeout);
+  void Close();
+
+  void LogNotices() { notices_.LogTo(*connection_, job_, rank_); }
+
+ private:
+  // A snapshot, compiled on the link's thread.
+  struct Compiled {
+    uint64_t revision = 0;
+    uint64_t default_revision = 0;
+    std::string rule_id;
+    // Null if there is no rule.
+    absl::StatusOr<std::shared_ptr<const DumpSelector>> selector = nullptr;
+  };
+
+  RankState(std::shared_ptr<Connection> connection, const v1::AttachRankRequest::Attach& attach,
+            const JobOptions& options);
+
+  void Receive(const v1::Snapshot& snapshot);
+  void BeginStep() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  v1::Rank Report() const;
+  v1::UploadDumpsRequest::Attach Identify() const;
+
+  const std::shared_ptr<Connection> connection_;
+  const std::string job_;
+  const uint32_t rank_;
+  const std::string host_;
+  std::atomic<uint64_t> step_;
+  mutable Mutex mutex_;  // Before those of the members below.
+  std::optional<Compiled> arrived_ ABSL_GUARDED_BY(mutex_);
+  Compiled applied_ ABSL_GUARDED_BY(mutex_);
+  uint64_t applied_step_ ABSL_GUARDED_BY(mutex_);
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+  Notices notices_;
+  RankLink link_;
+  DumpQueue queue_;
+  Dumper dumper_;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_JOB_RANK_STATE_H_

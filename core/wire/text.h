@@ -1,0 +1,22 @@
+#ifndef HEADRACE_CORE_WIRE_TEXT_H_
+#define HEADRACE_CORE_WIRE_TEXT_H_
+
+#include <google/protobuf/stubs/common.h>
+
+#include <string>
+
+#include "core/base/names.h"
+
+namespace headrace {
+
+// At most `max_bytes` of `text`, with '?' for what is not UTF-8: Protobuf refuses a whole message
+// for one such byte in a string field.
+inline std::string WireText(absl::string_view text, size_t max_bytes) {
+  std::string valid(Clip(text, max_bytes));
+  google::protobuf::internal::UTF8CoerceToStructurallyValid(valid, valid.data(), '?');
+  return valid;
+}
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CORE_WIRE_TEXT_H_

@@ -1,0 +1,140 @@
+package(default_visibility = ["//bazel:server_users"])
+
+cc_library(
+    name = "channel_tap",
+    srcs = ["channel_tap.cc"],
+    hdrs = ["channel_tap.h"],
+    deps = [
+        ":dump_dir",
+        ":dump_writer",
+        "//core/base:mutex",
+        "//core/dump:steps",
+        "//core/statistics",
+        "//server/channel:payload",
+        "//server/jobs",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "dump_control",
+    srcs = ["dump_control.cc"],
+    hdrs = ["dump_control.h"],
+    deps = [
+        ":channel_tap",
+        ":dump_dir",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/dump:layout",
+        "//core/dump:rule",
+        "//core/dump:selector",
+        "//core/settings:snapshot",
+        "//proto/headrace/v1:dump",
+        "//server/jobs",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "dump_dir",
+    srcs = ["dump_dir.cc"],
+    hdrs = ["dump_dir.h"],
+    deps = [
+        "//core/base:file",
+        "//core/base:mutex",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/base:units",
+        "//core/dump:layout",
+        "//core/dump:steps",
+        "//core/wire:timestamp",
+        "//proto/headrace/v1:dump",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "dump_writer",
+    srcs = ["dump_writer.cc"],
+    hdrs = ["dump_writer.h"],
+    deps = [
+        ":dump_dir",
+        ":step_files",
+        ":tensor_file",
+        "//core/base:status",
+        "//core/dump:layout",
+        "//core/dump:rule",
+        "//core/wire:span_reader",
+        "//proto/headrace/v1:dump",
+        "//server/jobs:dump_accounts",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "statistic_csv",
+    srcs = ["statistic_csv.cc"],
+    hdrs = ["statistic_csv.h"],
+    deps = [
+        "//core/dump:layout",
+        "//core/tensor:dtype",
+        "//proto/headrace/v1:dump_record",
+        "//proto/headrace/v1:dump_rule",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "step_files",
+    srcs = ["step_files.cc"],
+    hdrs = ["step_files.h"],
+    deps = [
+        ":statistic_csv",
+        "//core/base:file",
+        "//core/base:status",
+        "//core/dump:layout",
+        "//core/dump:rule",
+        "//core/tensor:dtype",
+        "//proto/headrace/v1:dump_record",
+        "//proto/headrace/v1:dump_rule",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "tensor_file",
+    srcs = ["tensor_file.cc"],
+    hdrs = ["tensor_file.h"],
+    deps = [
+        "//core/base:file",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/dump:layout",
+        "//core/statistics:widen",
+        "//core/tensor",
+        "//core/tensor:npy",
+        "//core/tensor:strings",
+        "//core/wire:span_reader",
+        "//proto/headrace/v1:dump_record",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "upload",
+    srcs = ["upload.cc"],
+    hdrs = ["upload.h"],
+    deps = [
+        ":dump_dir",
+        ":dump_writer",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/dump:layout",
+        "//core/operator",
+        "//core/tensor",
+        "//core/wire:slice_codec",
+        "//proto/headrace/v1:dump",
+        "//server/jobs",
+        "@system//:absl",
+    ],
+)

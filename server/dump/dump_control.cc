@@ -1,0 +1,206 @@
+#include "server/dump/dump_control.h"
+
+#include "absl/time/clock.h"
+#include "core/base/names.h"
+#include "core/base/status.h"
+#include "core/dump/layout.h"
+#include "core/dump/rule.h"
+#include "core/dump/selector.h"
+#include "core/settings/snapshot.h"
+
+namespace headrace::server {
+namespace {
+
+// A rank applies a rule when its step ends, and may have ended one since it reported.
+constexpr uint64_t kLeastMarginSteps = 2;
+
+std::string SummaryOf(const v1::UpdateDumpRuleRequest& request) {
+  switch (request.update_case()) {
+    case v1::UpdateDumpRuleRequest::kEnabled:
+      return request.enabled() ? "dump on" : "dump off";
+    case v1::UpdateDumpRuleRequest::kAddModel:
+      return absl::StrCat("dump model add ", request.add_model().model());
+    case v1::UpdateDumpRuleRequest::kDeleteModel:
+      return absl::StrCat("dump model delete ", request.delete_model());
+    case v1::UpdateDumpRuleRequest::kClearModels:
+      return "dump model clear";
+    default:
+      return "dump reset";
+  }
+}
+
+// What an update starts from. With no rule yet, adding a model switches dumps on.
+absl::StatusOr<v1::DumpRule> BaseOf(const v1::UpdateDumpRuleRequest& request,
+                                    const v1::Snapshot& before) {
+  const v1::DumpRule* found = DumpRuleOf(before);
+  v1::DumpRule rule = found ? *found : v1::DumpRule();
+  if (!found) rule.set_enabled(request.has_add_model());
+  if (request.enabled() && !SelectsLayers(rule) && rule.channels().empty()) {
+    return FailedPrecondition("job ", Quote(request.job()),
+                              " has no dump rule that selects anything; give it one with dump set");
+  }
+  return rule;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::SetDumpRuleResponse> DumpControl::Set(const v1::SetDumpRuleRequest& request) {
+  v1::SetDumpRuleResponse response;
+  v1::DumpRule& rule = *response.mutable_rule();
+  HEADRACE_ASSIGN_OR_RETURN(rule, NormalizeRule(request.rule()));
+  if (rule.next_steps() > 0) jobs_.ranks().Refresh(request.job());
+  const auto replace = [&](const v1::Snapshot&, v1::JobSettings& settings) -> absl::Status {
+    HEADRACE_ASSIGN_OR_RETURN(const auto margin, Activate(request.job(), rule));
+    if (margin) response.set_margin_steps(*margin);
+    *settings.mutable_dump() = rule;
+    return absl::OkStatus();
+  };
+  HEADRACE_ASSIGN_OR_RETURN(
+      const v1::Revision stored,
+      jobs_.settings().Change(request.job(), request.change(), "dump set", replace));
+  response.set_revision(stored.revision());
+  for (const std::string& channel : rule.channels()) {
+    if (const absl::Status found = find_channel_(channel); !found.ok()) {
+      response.add_warnings(std::string(found.message()));
+    }
+  }
+  return response;
+}
+
+absl::StatusOr<v1::UpdateDumpRuleResponse> DumpControl::Update(
+    const v1::UpdateDumpRuleRequest& request) {
+  const std::string& job = request.job();
+  // Otherwise a misspelt name would pass for success, while the real job dumps on.
+  if (!request.has_add_model() && DumpRuleOf(jobs_.settings().SnapshotOf(job)) == nullptr) {
+    HEADRACE_RETURN_IF_ERROR(jobs_.CheckExists(job));
+  }
+  if (jobs_.settings().Latest(job)->settings().dump().next_steps() > 0) jobs_.ranks().Refresh(job);
+  v1::UpdateDumpRuleResponse response;
+  const auto update = [&](const v1::Snapshot& before, v1::JobSettings& settings) -> absl::Status {
+    if (request.reset()) {
+      settings.clear_dump();
+      return absl::OkStatus();
+    }
+    HEADRACE_ASSIGN_OR_RETURN(v1::DumpRule rule, BaseOf(request, before));
+    HEADRACE_RETURN_IF_ERROR(UpdateRule(request, rule));
+    HEADRACE_ASSIGN_OR_RETURN(const auto margin, Activate(job, rule));
+    if (margin) response.set_margin_steps(*margin);
+    *settings.mutable_dump() = *response.mutable_rule() = rule;
+    return absl::OkStatus();
+  };
+  HEADRACE_ASSIGN_OR_RETURN(
+      const v1::Revision stored,
+      jobs_.settings().Change(job, request.change(), SummaryOf(request), update));
+  response.set_revision(stored.revision());
+  return response;
+}
+
+absl::StatusOr<v1::GetDumpRuleResponse> DumpControl::Get(const v1::GetDumpRuleRequest& request) {
+  HEADRACE_RETURN_IF_ERROR(CheckName("job", request.job()));
+  const v1::Snapshot snapshot = jobs_.settings().SnapshotOf(request.job());
+  v1::GetDumpRuleResponse response;
+  response.set_revision(snapshot.own().revision());
+  if (const v1::DumpRule* rule = DumpRuleOf(snapshot)) {
+    *response.mutable_rule() = *rule;
+    response.set_source(snapshot.own().settings().has_dump() ? request.job() : kDefaultJob);
+    SetPredicates(response);
+  }
+  return response;
+}
+
+absl::StatusOr<v1::CheckDumpResponse> DumpControl::Check(const v1::CheckDumpRequest& request) {
+  HEADRACE_RETURN_IF_ERROR(CheckName("job", request.job()));
+  const v1::Snapshot snapshot = jobs_.settings().SnapshotOf(request.job());
+  const v1::DumpRule* rule = DumpRuleOf(snapshot);
+  v1::CheckDumpResponse response;
+  if (rule == nullptr) {
+    response.set_reason(absl::StrCat("job ", Quote(request.job()), " has no dump rule"));
+    return response;
+  }
+  HEADRACE_ASSIGN_OR_RETURN(const auto selector, DumpSelector::Create(*rule));
+  HEADRACE_ASSIGN_OR_RETURN(response, selector->Check(request));
+  const auto account = jobs_.accounts().Find({request.job(), rule->id()});
+  if (const auto ended = account ? EndOf(*account, absl::Now()) : std::nullopt;
+      ended && response.dump()) {
+    response.set_dump(false);
+    response.set_reason(ended->detail());
+  }
+  if (!snapshot.own().settings().has_dump()) {
+    absl::StrAppend(response.mutable_reason(), " (by the rule of job ", Quote(kDefaultJob), ")");
+  }
+  return response;
+}
+
+absl::StatusOr<v1::GetDumpStatusResponse> DumpControl::Status(
+    const v1::GetDumpStatusRequest& request) {
+  const std::string& job = request.job();
+  HEADRACE_RETURN_IF_ERROR(jobs_.CheckExists(job));
+  jobs_.ranks().Refresh(job);
+  const v1::Snapshot snapshot = jobs_.settings().SnapshotOf(job);
+  v1::GetDumpStatusResponse response;
+  response.set_revision(snapshot.own().revision());
+  response.set_dump_dir(dir_.root());
+  for (v1::Rank& rank : jobs_.DescribeRanks(job, snapshot)) *response.add_ranks() = std::move(rank);
+  const v1::DumpRule* rule = DumpRuleOf(snapshot);
+  if (rule == nullptr) return response;
+  *response.mutable_rule() = *rule;
+  const auto account = jobs_.accounts().Find({job, rule->id()});
+  if (!account) return response;
+  response.set_written_bytes(account->written_bytes());
+  if (account->has_expire_time()) *response.mutable_expire_time() = account->expire_time();
+  for (const std::string& name : rule->channels()) {
+    std::optional<v1::DumpProgress> progress = tap_.ProgressOf(job, name);
+    if (!progress) continue;
+    if (const auto ended = EndOf(*account, absl::Now())) {
+      progress->set_state(ended->state());
+      progress->set_detail(ended->detail());
+    } else if (const absl::Status found = find_channel_(name);
+               !found.ok() && progress->written_count() == 0) {
+      progress->set_state(v1::DUMP_STATE_MATCHED_NOTHING);
+      progress->set_detail(std::string(found.message()));
+    }
+    v1::GetDumpStatusResponse::Channel& channel = *response.add_channels();
+    channel.set_channel(name);
+    *channel.mutable_dump() = *std::move(progress);
+  }
+  return response;
+}
+
+absl::StatusOr<v1::ListDumpsResponse> DumpControl::List(const v1::ListDumpsRequest& request) {
+  HEADRACE_RETURN_IF_ERROR(CheckKnown(request.filter().job()));
+  return dir_.List(request);
+}
+
+absl::StatusOr<v1::DeleteDumpsResponse> DumpControl::Delete(const v1::DeleteDumpsRequest& request) {
+  HEADRACE_RETURN_IF_ERROR(CheckKnown(request.filter().job()));
+  return dir_.Delete(request);
+}
+
+absl::StatusOr<std::optional<uint64_t>> DumpControl::Activate(const std::string& job,
+                                                              v1::DumpRule& rule) {
+  for (const std::filesystem::path& part : std::filesystem::path(rule.path())) {
+    if (ParseRankFolder(part.string())) {
+      return InvalidArgument("the path ", Quote(rule.path()), " would pass for a rank's folder");
+    }
+  }
+  rule.set_id(RandomHex(8));
+  if (!rule.enabled() || rule.next_steps() == 0 || !SelectsLayers(rule)) return std::nullopt;
+  const std::optional<RankTable::Pace> pace = jobs_.ranks().PaceOf(job);
+  if (!pace || job == kDefaultJob) {
+    return FailedPrecondition("the coming steps of job ", Quote(job), " are not known, as ",
+                              pace ? "other jobs fall back on it" : "none of its ranks is attached",
+                              "; name the steps with --steps");
+  }
+  const uint64_t margin = kLeastMarginSteps + pace->recent_steps;
+  const uint64_t first = pace->highest_step + margin;
+  rule.set_steps(absl::StrCat(first, "-", first + rule.next_steps() - 1));
+  HEADRACE_ASSIGN_OR_RETURN(rule, NormalizeRule(rule));
+  return margin;
+}
+
+absl::Status DumpControl::CheckKnown(const std::string& job) {
+  const absl::Status exists = jobs_.CheckExists(job);
+  return absl::IsNotFound(exists) && dir_.HasDumpsOf(job) ? absl::OkStatus() : exists;
+}
+
+}  // namespace headrace::server

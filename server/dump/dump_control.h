@@ -1,0 +1,47 @@
+#ifndef HEADRACE_SERVER_DUMP_DUMP_CONTROL_H_
+#define HEADRACE_SERVER_DUMP_DUMP_CONTROL_H_
+
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "headrace/v1/dump.pb.h"
+#include "server/dump/channel_tap.h"
+#include "server/dump/dump_dir.h"
+#include "server/jobs/jobs.h"
+
+namespace headrace::server {
+
+// Changes jobs' dump rules, and says what has come of them. Thread-safe.
+class DumpControl {
+ public:
+  // Fails for a channel that does not exist.
+  using FindChannel = std::function<absl::Status(const std::string& name)>;
+
+  DumpControl(Jobs& jobs, DumpDir& dir, ChannelTap& tap, FindChannel find_channel)
+      : jobs_(jobs), dir_(dir), tap_(tap), find_channel_(std::move(find_channel)) {}
+
+  // See v1.DumpService.
+  absl::StatusOr<v1::SetDumpRuleResponse> Set(const v1::SetDumpRuleRequest& request);
+  absl::StatusOr<v1::UpdateDumpRuleResponse> Update(const v1::UpdateDumpRuleRequest& request);
+  absl::StatusOr<v1::GetDumpRuleResponse> Get(const v1::GetDumpRuleRequest& request);
+  absl::StatusOr<v1::CheckDumpResponse> Check(const v1::CheckDumpRequest& request);
+  absl::StatusOr<v1::GetDumpStatusResponse> Status(const v1::GetDumpStatusRequest& request);
+  absl::StatusOr<v1::ListDumpsResponse> List(const v1::ListDumpsRequest& request);
+  absl::StatusOr<v1::DeleteDumpsResponse> Delete(const v1::DeleteDumpsRequest& request);
+
+ private:
+  // Gives a valid rule its id and its coming steps. Returns the margin of those.
+  absl::StatusOr<std::optional<uint64_t>> Activate(const std::string& job, v1::DumpRule& rule);
+  // A deleted job's dumps can still be reached.
+  absl::Status CheckKnown(const std::string& job);
+
+  Jobs& jobs_;
+  DumpDir& dir_;
+  ChannelTap& tap_;
+  const FindChannel find_channel_;
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_DUMP_DUMP_CONTROL_H_

@@ -1,0 +1,31 @@
+#include "server/features.h"
+
+#include "core/base/file.h"
+#include "core/base/status.h"
+#include "server/settings/sqlite_store.h"
+
+namespace headrace::server {
+
+absl::StatusOr<std::unique_ptr<Features>> Features::Open(const Options& options) {
+  auto self = std::make_unique<Features>();
+  HEADRACE_RETURN_IF_ERROR(MakeFolder(options.state_dir));
+  HEADRACE_ASSIGN_OR_RETURN(auto store, OpenSqliteStore(options.state_dir / "settings.db"));
+  HEADRACE_ASSIGN_OR_RETURN(self->settings, Settings::Open(std::move(store)));
+  self->jobs = std::make_unique<Jobs>(*self->settings, options.state_dir / "jobs");
+  self->dump_dir = std::make_unique<DumpDir>(options.dump_dir);
+  self->tap = std::make_unique<ChannelTap>(*self->jobs, *self->dump_dir);
+  HEADRACE_ASSIGN_OR_RETURN(
+      self->channels,
+      Registry::Open({.folder = options.state_dir / "channels",
+                      .memory_limit_bytes = options.memory_limit_bytes,
+                      .stall_timeout = options.stall_timeout,
+                      .observer = std::bind_front(&ChannelTap::Observe, self->tap.get())}));
+  self->dumps =
+      std::make_unique<DumpControl>(*self->jobs, *self->dump_dir, *self->tap,
+                                    [&channels = *self->channels](const std::string& name) {
+                                      return channels.Get(name).status();
+                                    });
+  return self;
+}
+
+}  // namespace headrace::server

@@ -1,0 +1,105 @@
+load("//bazel:proto.bzl", "cc_proto")
+
+package(default_visibility = ["//bazel:server_users"])
+
+cc_library(
+    name = "dump_accounts",
+    srcs = ["dump_accounts.cc"],
+    hdrs = ["dump_accounts.h"],
+    deps = [
+        ":job_files",
+        ":stored",
+        "//core/base:mutex",
+        "//core/base:units",
+        "//core/wire:timestamp",
+        "@system//:absl",
+        "@system//:glog",
+    ],
+)
+
+cc_library(
+    name = "job_files",
+    srcs = ["job_files.cc"],
+    hdrs = ["job_files.h"],
+    deps = [
+        "//core/base:file",
+        "//core/base:names",
+        "//core/base:status",
+        "//server/settings",
+        "@system//:absl",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "jobs",
+    srcs = ["jobs.cc"],
+    hdrs = ["jobs.h"],
+    deps = [
+        ":dump_accounts",
+        ":job_files",
+        ":operator_table",
+        ":rank_table",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/settings:snapshot",
+        "//proto/headrace/v1:job",
+        "//server/settings",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "operator_table",
+    srcs = ["operator_table.cc"],
+    hdrs = ["operator_table.h"],
+    deps = [
+        ":job_files",
+        ":stored",
+        "//core/base:mutex",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/base:units",
+        "//core/operator",
+        "//proto/headrace/v1:job",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "rank_session",
+    srcs = ["rank_session.cc"],
+    hdrs = ["rank_session.h"],
+    deps = [
+        ":jobs",
+        "//core/base:status",
+        "//core/base:units",
+        "//core/settings:snapshot",
+        "//server:stream_session",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "rank_table",
+    srcs = ["rank_table.cc"],
+    hdrs = ["rank_table.h"],
+    deps = [
+        "//core/base:clock",
+        "//core/base:mutex",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/dump:layout",
+        "//proto/headrace/v1:job",
+        "@system//:absl",
+    ],
+)
+
+cc_proto(
+    name = "stored",
+    imports = [
+        "//proto/headrace/v1:dump_rule",
+        "//proto/headrace/v1:job",
+    ],
+    root = ".",
+)

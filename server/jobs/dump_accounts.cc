@@ -1,0 +1,149 @@
+#include "server/jobs/dump_accounts.h"
+
+#include <glog/logging.h>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "core/base/units.h"
+#include "core/wire/timestamp.h"
+
+namespace headrace::server {
+namespace {
+
+constexpr char kFile[] = "dump_accounts.pb";
+// A rank goes on with a replaced rule until its step ends.
+constexpr int kKeptAccounts = 16;
+
+v1::DumpProgress Ending(const stored::DumpAccount& account, v1::DumpState state,
+                        absl::string_view cause) {
+  v1::DumpProgress ended;
+  ended.set_rule_id(account.rule().id());
+  ended.set_state(state);
+  ended.set_detail(absl::StrCat(cause, "; headrace dump on starts it afresh"));
+  return ended;
+}
+
+void End(const RuleKey& key, stored::DumpAccount& account, v1::DumpState state,
+         absl::string_view cause) {
+  if (account.has_ended()) return;
+  *account.mutable_ended() = Ending(account, state, cause);
+  LOG(WARNING) << "The dump of job " << key.job << " has stopped: " << cause;
+}
+
+}  // namespace
+
+std::optional<v1::DumpProgress> EndOf(const stored::DumpAccount& account, absl::Time now) {
+  if (account.has_ended()) return account.ended();
+  if (!account.has_expire_time() || now < FromTimestamp(account.expire_time())) return std::nullopt;
+  return Ending(account, v1::DUMP_STATE_EXPIRED,
+                absl::StrCat("the rule expired ",
+                             absl::FormatDuration(absl::Seconds(account.rule().ttl_seconds())),
+                             " after it was first applied"));
+}
+
+void DumpAccounts::Open(const std::string& job, const v1::DumpRule& rule) {
+  MutexLock lock(mutex_);
+  auto& accounts = *Load(job).mutable_accounts();
+  for (const stored::DumpAccount& account : accounts) {
+    if (account.rule().id() == rule.id()) return;
+  }
+  if (accounts.size() >= kKeptAccounts) {
+    // A rank in a long step may hold an old rule, and none holds one that was never applied.
+    const auto unused = std::find_if(accounts.begin(), accounts.end() - kKeptAccounts / 2,
+                                     [](const auto& old) { return !old.has_expire_time(); });
+    accounts.erase(unused->has_expire_time() ? accounts.begin() : unused);
+  }
+  v1::DumpRule& terms = *accounts.Add()->mutable_rule() = rule;
+  terms.clear_any_model();
+  terms.clear_models();
+  terms.clear_op_types();
+  terms.clear_attributes();
+  terms.clear_steps();
+  terms.clear_ranks();
+}
+
+std::optional<stored::DumpAccount> DumpAccounts::Find(const RuleKey& key) {
+  std::optional<stored::DumpAccount> found;
+  With(key, [&](const stored::DumpAccount& account) { found = account; });
+  return found;
+}
+
+void DumpAccounts::NoteApplied(const RuleKey& key) {
+  bool first = false;
+  With(key, [&](stored::DumpAccount& account) {
+    first = !account.has_expire_time();
+    if (!first) return;
+    *account.mutable_expire_time() =
+        ToTimestamp(absl::Now() + absl::Seconds(account.rule().ttl_seconds()));
+  });
+  if (first) Save(key.job);
+}
+
+bool DumpAccounts::Charge(const RuleKey& key, uint64_t bytes) {
+  bool fits = false;
+  With(key, [&](stored::DumpAccount& account) {
+    const uint64_t budget = account.rule().budget_bytes();
+    fits = !account.has_ended() && bytes <= budget - account.written_bytes();
+    if (fits) return account.set_written_bytes(account.written_bytes() + bytes);
+    End(key, account, v1::DUMP_STATE_OVER_BUDGET,
+        absl::StrCat("the rule has used ", FormatBytes(account.written_bytes()),
+                     " of its budget of ", FormatBytes(budget), ", and the next tensor needs ",
+                     FormatBytes(bytes)));
+  });
+  return fits;
+}
+
+void DumpAccounts::Refund(const RuleKey& key, uint64_t bytes) {
+  With(key, [&](stored::DumpAccount& account) {
+    account.set_written_bytes(account.written_bytes() - std::min(bytes, account.written_bytes()));
+  });
+}
+
+void DumpAccounts::Fail(const RuleKey& key, absl::string_view reason) {
+  With(key,
+       [&](stored::DumpAccount& account) { End(key, account, v1::DUMP_STATE_FAILED, reason); });
+}
+
+void DumpAccounts::PutChannel(const RuleKey& key, const std::string& channel,
+                              const stored::DumpAccount::Channel& state) {
+  With(key, [&](stored::DumpAccount& account) { (*account.mutable_channels())[channel] = state; });
+}
+
+void DumpAccounts::Save(const std::string& job) {
+  MutexLock saving(save_mutex_);
+  stored::DumpAccounts copy;
+  {
+    MutexLock lock(mutex_);
+    copy = Load(job);
+  }
+  if (copy.accounts().empty()) return;
+  if (const absl::Status status = files_.Write(job, kFile, copy); !status.ok()) {
+    LOG_EVERY_N(WARNING, 100) << "A restart would renew a dump's budget: " << status.message();
+  }
+}
+
+void DumpAccounts::Forget(const std::string& job) {
+  MutexLock lock(mutex_);
+  jobs_.erase(job);
+}
+
+stored::DumpAccounts& DumpAccounts::Load(const std::string& job) {
+  const auto [entry, added] = jobs_.try_emplace(job);
+  if (!added) return entry->second;
+  if (const absl::Status status = files_.Read(job, kFile, entry->second); !status.ok()) {
+    LOG(WARNING) << "The dump of job " << job << " gets a fresh budget: " << status.message();
+    entry->second.Clear();
+  }
+  return entry->second;
+}
+
+void DumpAccounts::With(const RuleKey& key, absl::FunctionRef<void(stored::DumpAccount&)> visit) {
+  MutexLock lock(mutex_);
+  stored::DumpAccounts& loaded = Load(key.job);
+  for (stored::DumpAccount& account : *loaded.mutable_accounts()) {
+    if (account.rule().id() == key.rule_id) return visit(account);
+  }
+  if (loaded.accounts().empty()) jobs_.erase(key.job);
+}
+
+}  // namespace headrace::server

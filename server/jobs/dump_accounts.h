@@ -1,0 +1,61 @@
+#ifndef HEADRACE_SERVER_JOBS_DUMP_ACCOUNTS_H_
+#define HEADRACE_SERVER_JOBS_DUMP_ACCOUNTS_H_
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/time/time.h"
+#include "core/base/mutex.h"
+#include "server/jobs/job_files.h"
+#include "server/jobs/stored.pb.h"
+
+namespace headrace::server {
+
+// One rule in one job. A rule of "default" has an account in each job that falls back on it.
+struct RuleKey {
+  std::string job;
+  std::string rule_id;
+};
+
+// The rule's id, state and detail if it has expired, run out of budget or failed by `now`.
+std::optional<v1::DumpProgress> EndOf(const stored::DumpAccount& account, absl::Time now);
+
+// What each job's latest dump rules have used of their time and budget. Thread-safe.
+class DumpAccounts {
+ public:
+  explicit DumpAccounts(const JobFiles& files) : files_(files) {}
+
+  // Call before a rule is handed to a rank or a channel. It may be called again.
+  void Open(const std::string& job, const v1::DumpRule& rule);
+  std::optional<stored::DumpAccount> Find(const RuleKey& key);
+
+  // Starts the time to the rule's expiry, unless that has started.
+  void NoteApplied(const RuleKey& key);
+  // False, and the rule ends, if `bytes` do not fit its budget.
+  bool Charge(const RuleKey& key, uint64_t bytes);
+  void Refund(const RuleKey& key, uint64_t bytes);
+  void Fail(const RuleKey& key, absl::string_view reason);
+  void PutChannel(const RuleKey& key, const std::string& channel,
+                  const stored::DumpAccount::Channel& state);
+
+  // Makes the above outlast the daemon. A failure is logged.
+  void Save(const std::string& job);
+  // Call after the job's files have been removed.
+  void Forget(const std::string& job);
+
+ private:
+  stored::DumpAccounts& Load(const std::string& job) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Does nothing if there is no such account.
+  void With(const RuleKey& key, absl::FunctionRef<void(stored::DumpAccount&)> visit);
+
+  const JobFiles& files_;
+  Mutex save_mutex_;  // Before `mutex_`, so that a slow write holds up no reader.
+  Mutex mutex_;
+  std::map<std::string, stored::DumpAccounts> jobs_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_JOBS_DUMP_ACCOUNTS_H_

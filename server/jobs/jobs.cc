@@ -1,0 +1,115 @@
+#include "server/jobs/jobs.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/time/clock.h"
+#include "core/base/names.h"
+#include "core/base/status.h"
+#include "core/settings/snapshot.h"
+
+namespace headrace::server {
+namespace {
+
+constexpr int kJobsPerPage = 100;
+
+v1::DumpProgress Pending(const std::string& rule_id, uint64_t step) {
+  v1::DumpProgress pending;
+  pending.set_rule_id(rule_id);
+  pending.set_state(v1::DUMP_STATE_PENDING);
+  pending.set_detail(absl::StrCat("it applies the change when step ", step, " ends"));
+  return pending;
+}
+
+}  // namespace
+
+v1::ListJobsResponse Jobs::List(const v1::ListJobsRequest& request) {
+  v1::ListJobsResponse page;
+  for (const std::string& name : Names()) {
+    if (name < request.page_token()) continue;
+    if (page.jobs_size() == kJobsPerPage) {
+      page.set_next_page_token(name);
+      break;
+    }
+    v1::Job& job = *page.add_jobs() = Describe(name);
+    job.clear_snapshot();
+    job.clear_ranks();
+  }
+  return page;
+}
+
+absl::StatusOr<v1::Job> Jobs::Get(const std::string& job) {
+  HEADRACE_RETURN_IF_ERROR(CheckExists(job));
+  ranks_.Refresh(job);
+  return Describe(job);
+}
+
+absl::Status Jobs::Delete(const v1::DeleteJobRequest& request) {
+  const std::string& job = request.job();
+  HEADRACE_RETURN_IF_ERROR(CheckExists(job));
+  HEADRACE_RETURN_IF_ERROR(settings_.Delete(request));
+  // A running job's operators keep their ids.
+  if (!ranks_.Forget(job)) return absl::OkStatus();
+  const absl::Status removed = files_.Remove(job);
+  operators_.Forget(job);
+  accounts_.Forget(job);
+  return removed;
+}
+
+absl::Status Jobs::CheckExists(const std::string& job) {
+  HEADRACE_RETURN_IF_ERROR(CheckName("job", job));
+  const bool exists = job == kDefaultJob || settings_.Latest(job)->revision() > 0 ||
+                      !ranks_.LatestRun(job).empty() || files_.Has(job);
+  return exists ? absl::OkStatus() : UnknownName("job", job, Names());
+}
+
+std::vector<v1::Rank> Jobs::DescribeRanks(const std::string& job, const v1::Snapshot& snapshot) {
+  const v1::DumpRule* rule = DumpRuleOf(snapshot);
+  const std::string rule_id = rule ? rule->id() : "";
+  const std::optional<stored::DumpAccount> account = accounts_.Find({job, rule_id});
+  const auto ended = account ? EndOf(*account, absl::Now()) : std::nullopt;
+  std::vector<v1::Rank> ranks = ranks_.RanksOf(job);
+  for (v1::Rank& rank : ranks) {
+    v1::DumpProgress& dump = *rank.mutable_dump();
+    // The numbers alone could be those of a job that has been deleted since.
+    rank.set_up_to_date(rank.applied_revision() == snapshot.own().revision() &&
+                        rank.applied_default_revision() == snapshot.fallback().revision() &&
+                        dump.rule_id() == rule_id);
+    if (dump.rule_id() != rule_id) {
+      if (rank.attached()) dump = Pending(rule_id, rank.step());
+    } else if (ended && dump.state() != v1::DUMP_STATE_OFF &&
+               dump.state() != v1::DUMP_STATE_FAILED) {
+      dump.set_state(ended->state());
+      dump.set_detail(ended->detail());
+    }
+  }
+  return ranks;
+}
+
+std::vector<std::string> Jobs::Names() {
+  std::set<std::string> names;
+  for (const auto& part : {settings_.Names(), ranks_.Names(), files_.Names()}) {
+    names.insert(part.begin(), part.end());
+  }
+  return {names.begin(), names.end()};
+}
+
+v1::Job Jobs::Describe(const std::string& name) {
+  v1::Job job;
+  job.set_name(name);
+  *job.mutable_snapshot() = settings_.SnapshotOf(name);
+  job.set_revision(job.snapshot().own().revision());
+  job.set_run(ranks_.LatestRun(name));
+  const v1::DumpRule* rule = DumpRuleOf(job.snapshot());
+  job.set_dump_enabled(rule && rule->enabled());
+  for (v1::Rank& rank : DescribeRanks(name, job.snapshot())) {
+    if (rank.attached()) {
+      job.set_attached_count(job.attached_count() + 1);
+      job.set_step(std::max(job.step(), rank.step()));
+    }
+    *job.add_ranks() = std::move(rank);
+  }
+  return job;
+}
+
+}  // namespace headrace::server

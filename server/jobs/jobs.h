@@ -1,0 +1,54 @@
+#ifndef HEADRACE_SERVER_JOBS_JOBS_H_
+#define HEADRACE_SERVER_JOBS_JOBS_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "headrace/v1/job.pb.h"
+#include "server/jobs/dump_accounts.h"
+#include "server/jobs/job_files.h"
+#include "server/jobs/operator_table.h"
+#include "server/jobs/rank_table.h"
+#include "server/settings/settings.h"
+
+namespace headrace::server {
+
+// Joins each job's settings to what this daemon knows of its runs. Thread-safe.
+class Jobs {
+ public:
+  // `settings` must outlive this.
+  Jobs(Settings& settings, std::filesystem::path folder)
+      : settings_(settings), files_(std::move(folder)) {}
+
+  // See v1.JobService.
+  v1::ListJobsResponse List(const v1::ListJobsRequest& request);
+  absl::StatusOr<v1::Job> Get(const std::string& job);
+  absl::Status Delete(const v1::DeleteJobRequest& request);
+
+  // NOT_FOUND, with near names, unless the job exists. "default" always does.
+  absl::Status CheckExists(const std::string& job);
+
+  // The ranks' last reports, as they stand against `snapshot`.
+  std::vector<v1::Rank> DescribeRanks(const std::string& job, const v1::Snapshot& snapshot);
+
+  Settings& settings() { return settings_; }
+  RankTable& ranks() { return ranks_; }
+  OperatorTable& operators() { return operators_; }
+  DumpAccounts& accounts() { return accounts_; }
+
+ private:
+  std::vector<std::string> Names();
+  v1::Job Describe(const std::string& job);
+
+  Settings& settings_;
+  const JobFiles files_;
+  RankTable ranks_;
+  OperatorTable operators_{files_};
+  DumpAccounts accounts_{files_};
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_JOBS_JOBS_H_

@@ -1,0 +1,18 @@
+#ifndef HEADRACE_SERVER_JOBS_RANK_SESSION_H_
+#define HEADRACE_SERVER_JOBS_RANK_SESSION_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "server/jobs/jobs.h"
+#include "server/stream_session.h"
+
+namespace headrace::server {
+
+// Serves JobService.AttachRank, from its first message. `jobs` must outlive the session.
+absl::StatusOr<std::unique_ptr<StreamSession>> StartRankSession(Jobs& jobs, IncomingMessage first,
+                                                                StreamSession::Wake wake);
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_JOBS_RANK_SESSION_H_

@@ -1,0 +1,214 @@
+#include "server/jobs/rank_table.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "core/base/names.h"
+#include "core/base/status.h"
+#include "core/dump/layout.h"
+
+namespace headrace::server {
+namespace {
+
+constexpr size_t kMaxRememberedJobs = 1024;
+constexpr auto kProbeTimeout = std::chrono::milliseconds(500);
+constexpr auto kPaceWindow = std::chrono::milliseconds(500);
+constexpr size_t kMaxPaceSamples = 64;
+// A rank that starts this long after the others have left belongs to another run.
+constexpr auto kJoinWindow = std::chrono::minutes(1);
+
+}  // namespace
+
+// Guarded by the table's mutex.
+struct RankTable::Seat {
+  std::string job;
+  std::string handle_id;
+  v1::Rank report;
+  std::function<void()> wake;
+  uint64_t probe_asked = 0;
+  uint64_t probe_answered = 0;
+  std::deque<std::pair<Time, uint64_t>> steps;
+
+  bool attached() const { return report.attached(); }
+};
+
+std::string NewRunName() {
+  return absl::StrCat(absl::FormatTime("%Y%m%d-%H%M%S-", absl::Now(), absl::UTCTimeZone()),
+                      RandomHex(2));
+}
+
+bool RankTable::JobRanks::AnyAttached() const {
+  return std::ranges::any_of(seats, [](const auto& seat) { return seat->attached(); });
+}
+
+// Ranks do not talk to each other, so a rank that comes a second time is what shows a restart.
+std::string RankTable::JobRanks::ChooseRun(const v1::AttachRankRequest& first, Time now) const {
+  if (!first.report().run().empty()) return first.report().run();
+  for (const auto& seat : seats) {
+    if (seat->handle_id == first.attach().handle_id()) return seat->report.run();
+  }
+  const bool joins = run_assigned && world_size == first.attach().world_size() &&
+                     !ranks_in_run.contains(first.report().rank()) &&
+                     (AnyAttached() || now - last_seen < kJoinWindow);
+  return joins ? run : NewRunName();
+}
+
+absl::StatusOr<RankTable::Attached> RankTable::Attach(const v1::AttachRankRequest& first,
+                                                      std::function<void()> wake) {
+  const v1::AttachRankRequest::Attach& attach = first.attach();
+  HEADRACE_RETURN_IF_ERROR(CheckName("job", attach.job()));
+  HEADRACE_RETURN_IF_ERROR(CheckName("handle", attach.handle_id()));
+  if (!first.report().run().empty()) HEADRACE_RETURN_IF_ERROR(CheckRunName(first.report().run()));
+  MutexLock lock(mutex_);
+  HEADRACE_ASSIGN_OR_RETURN(JobRanks* const job, Admit(attach.job()));
+  const Time now = Clock::now();
+  const std::string run = job->ChooseRun(first, now);
+  const uint32_t rank = first.report().rank();
+  const bool known_run = std::ranges::any_of(
+      job->seats, [&](const auto& seat) { return seat->attached() && seat->report.run() == run; });
+  if (run != job->run && !known_run) {
+    job->run = run;
+    job->run_assigned = first.report().run().empty() || attach.run_assigned();
+    job->world_size = attach.world_size();
+    job->ranks_in_run.clear();
+  }
+  std::erase_if(job->seats, [&](const std::shared_ptr<Seat>& seat) {
+    if (seat->handle_id == attach.handle_id()) return true;
+    const bool superseded = seat->report.run() == run && seat->report.rank() == rank;
+    const bool crowded = job->seats.size() >= kMaxRanksPerJob;
+    return !seat->attached() && (superseded || crowded || seat->report.run() != job->run);
+  });
+  if (job->seats.size() >= kMaxRanksPerJob) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "job ", Quote(attach.job()), " has ", kMaxRanksPerJob, " ranks here, which is the limit"));
+  }
+  if (run == job->run && job->ranks_in_run.size() < kMaxRanksPerJob) job->ranks_in_run.insert(rank);
+  job->last_seen = now;
+  const auto seat = std::make_shared<Seat>(
+      Seat{attach.job(), attach.handle_id(), first.report(), std::move(wake)});
+  seat->report.set_run(run);
+  seat->report.set_attached(true);
+  seat->steps.emplace_back(now, seat->report.step());
+  job->seats.push_back(seat);
+  return Attached{seat, run};
+}
+
+void RankTable::Report(Seat& seat, const v1::AttachRankRequest& message) {
+  MutexLock lock(mutex_);
+  v1::Rank report = message.report();
+  report.set_rank(seat.report.rank());
+  report.set_run(seat.report.run());
+  report.set_attached(seat.attached());
+  seat.report = std::move(report);
+  seat.probe_answered = message.probe();
+  if (seat.steps.size() == kMaxPaceSamples) seat.steps.pop_front();
+  seat.steps.emplace_back(Clock::now(), seat.report.step());
+  reported_.NotifyAll();
+}
+
+void RankTable::Detach(Seat& seat) {
+  MutexLock lock(mutex_);
+  seat.report.set_attached(false);
+  seat.wake = nullptr;
+  if (const auto job = jobs_.find(seat.job); job != jobs_.end())
+    job->second.last_seen = Clock::now();
+  reported_.NotifyAll();
+}
+
+uint64_t RankTable::ProbeFor(const Seat& seat) {
+  MutexLock lock(mutex_);
+  return seat.probe_asked;
+}
+
+void RankTable::Refresh(const std::string& job) {
+  MutexLock lock(mutex_);
+  const auto found = jobs_.find(job);
+  if (found == jobs_.end()) return;
+  const uint64_t probe = ++probes_;
+  const std::vector<std::shared_ptr<Seat>> seats = found->second.seats;
+  for (const auto& seat : seats) {
+    seat->probe_asked = probe;
+    if (seat->attached()) seat->wake();
+  }
+  const auto silent = [&](const auto& seat) {
+    return seat->attached() && seat->probe_answered < probe;
+  };
+  const Time deadline = Clock::now() + kProbeTimeout;
+  while (std::ranges::any_of(seats, silent) && Clock::now() < deadline) {
+    reported_.WaitUntil(mutex_, deadline);
+  }
+}
+
+std::vector<v1::Rank> RankTable::RanksOf(const std::string& job) {
+  std::vector<v1::Rank> ranks;
+  MutexLock lock(mutex_);
+  if (const auto found = jobs_.find(job); found != jobs_.end()) {
+    for (const auto& seat : found->second.seats) {
+      if (seat->attached() || seat->report.run() == found->second.run)
+        ranks.push_back(seat->report);
+    }
+  }
+  std::ranges::stable_sort(ranks, {},
+                           [](const v1::Rank& rank) { return std::pair(rank.run(), rank.rank()); });
+  return ranks;
+}
+
+std::string RankTable::LatestRun(const std::string& job) {
+  MutexLock lock(mutex_);
+  const auto found = jobs_.find(job);
+  return found == jobs_.end() ? "" : found->second.run;
+}
+
+std::optional<RankTable::Pace> RankTable::PaceOf(const std::string& job) {
+  MutexLock lock(mutex_);
+  const auto found = jobs_.find(job);
+  if (found == jobs_.end() || !found->second.AnyAttached()) return std::nullopt;
+  std::string run;
+  for (const auto& seat : found->second.seats) {
+    if (seat->attached() && run != found->second.run) run = seat->report.run();
+  }
+  const Time since = Clock::now() - kPaceWindow;
+  Pace pace;
+  for (const auto& seat : found->second.seats) {
+    if (!seat->attached() || seat->report.run() != run) continue;
+    const uint64_t step = seat->report.step();
+    pace.highest_step = std::max(pace.highest_step, step);
+    for (const auto& [time, earlier] : seat->steps) {
+      if (time < since || earlier > step) continue;
+      pace.recent_steps = std::max(pace.recent_steps, step - earlier);
+    }
+  }
+  return pace;
+}
+
+std::vector<std::string> RankTable::Names() {
+  MutexLock lock(mutex_);
+  std::vector<std::string> names;
+  for (const auto& entry : jobs_) names.push_back(entry.first);
+  return names;
+}
+
+bool RankTable::Forget(const std::string& job) {
+  MutexLock lock(mutex_);
+  const auto found = jobs_.find(job);
+  if (found != jobs_.end() && found->second.AnyAttached()) return false;
+  jobs_.erase(job);
+  return true;
+}
+
+absl::StatusOr<RankTable::JobRanks*> RankTable::Admit(const std::string& job) {
+  if (jobs_.size() >= kMaxRememberedJobs && !jobs_.contains(job)) {
+    const auto stalest = std::ranges::min_element(jobs_, {}, [](const auto& entry) {
+      return entry.second.AnyAttached() ? kNever : entry.second.last_seen;
+    });
+    if (stalest->second.AnyAttached()) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat(kMaxRememberedJobs, " jobs are running here, which is the limit"));
+    }
+    jobs_.erase(stalest);
+  }
+  return &jobs_[job];
+}
+
+}  // namespace headrace::server

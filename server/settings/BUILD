@@ -1,0 +1,51 @@
+package(default_visibility = ["//bazel:server_users"])
+
+cc_library(
+    name = "settings",
+    srcs = ["settings.cc"],
+    hdrs = ["settings.h"],
+    deps = [
+        ":store",
+        "//core/base:mutex",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/base:units",
+        "//core/settings:snapshot",
+        "//core/wire:timestamp",
+        "//proto/headrace/v1:job",
+        "@system//:absl",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "sqlite_store",
+    srcs = ["sqlite_store.cc"],
+    hdrs = ["sqlite_store.h"],
+    deps = [
+        ":store",
+        "//core/base:mutex",
+        "//core/base:names",
+        "//core/base:status",
+        "//server:database",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "store",
+    hdrs = ["store.h"],
+    deps = [
+        "//proto/headrace/v1:settings",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "watcher",
+    hdrs = ["watcher.h"],
+    deps = [
+        ":settings",
+        "//core/base:mutex",
+    ],
+)
