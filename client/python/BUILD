@@ -58,10 +58,28 @@ cc_library(
 )
 
 cc_library(
+    name = "job",
+    srcs = ["job.cc"],
+    hdrs = ["job.h"],
+    deps = [
+        ":arrays",
+        ":gil",
+        ":messages",
+        "//client",
+        "//client:job",
+        "//client:settings_watch",
+        "//core/dump:rule",
+        "//core/statistics",
+        "@python//:nanobind",
+    ],
+)
+
+cc_library(
     name = "messages",
     srcs = ["messages.cc"],
     hdrs = ["messages.h"],
     deps = [
+        ":gil",
         "@python//:nanobind",
         "@system//:protobuf",
     ],
@@ -78,10 +96,47 @@ cc_binary(
     deps = [
         ":arrays",
         ":device_array",
+        ":dumps",
+        ":gil",
+        ":job",
+        ":messages",
+        ":operators",
+        ":rules",
+        "//client",
+        "//client:calls",
+        "//core/base:names",
+        "//core/base:version",
+        "@python//:nanobind",
+    ],
+)
+
+cc_library(
+    name = "operators",
+    srcs = ["operators.cc"],
+    hdrs = ["operators.h"],
+    deps = [
         ":gil",
         ":messages",
         "//client",
-        "//core/base:version",
+        "//core/operator",
+        "//proto/headrace/v1:job",
         "@python//:nanobind",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "rules",
+    srcs = ["rules.cc"],
+    hdrs = ["rules.h"],
+    deps = [
+        ":gil",
+        ":messages",
+        "//core/base:names",
+        "//core/base:units",
+        "//core/dump:rule_export",
+        "//core/dump:rule_spec",
+        "@python//:nanobind",
+        "@system//:absl",
     ],
 )

@@ -4,8 +4,11 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/base/status.h"
 
 namespace headrace::python {
@@ -18,6 +21,7 @@ struct Released {
   bool interruptible = false;
 };
 thread_local Released released;
+thread_local std::vector<std::string>* deferred_warnings = nullptr;
 
 // A lock-free stack, since a fork could leave a lock held.
 struct Dropped {
@@ -46,6 +50,12 @@ void WithGil(absl::FunctionRef<void()> work) {
 nb::object Text(absl::string_view text) {
   return nb::steal(
       PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
+}
+
+void Warn(absl::string_view message) {
+  nb::module_::import_("logging")
+      .attr("getLogger")("headrace")
+      .attr("warning")("%s", Text(message));
 }
 
 const char* ErrorClassOf(const absl::Status& status) {
@@ -77,6 +87,8 @@ const char* ErrorClassOf(const absl::Status& status) {
       return "NotFound";
     case absl::StatusCode::kAlreadyExists:
       return "AlreadyExists";
+    case absl::StatusCode::kAborted:
+      return "Conflict";
     case absl::StatusCode::kResourceExhausted:
       return "ResourceExhausted";
     case absl::StatusCode::kUnavailable:
@@ -107,6 +119,18 @@ void RunWithoutGil(absl::FunctionRef<void()> work, bool interruptible) {
   }
 }
 
+void RunDeferringLog(absl::FunctionRef<void()> work) {
+  std::vector<std::string> warnings;
+  {
+    const absl::Cleanup restore = [outer = std::exchange(deferred_warnings, &warnings)] {
+      deferred_warnings = outer;
+    };
+    work();
+  }
+  RaiseIfFailed(absl::OkStatus());  // A signal's handler may have raised.
+  for (const std::string& warning : warnings) Warn(warning);
+}
+
 bool CheckSignals() {
   bool raised = false;
   if (released.interruptible) {
@@ -116,12 +140,14 @@ bool CheckSignals() {
 }
 
 void LogWarning(absl::string_view message) {
+  if (deferred_warnings != nullptr) {
+    deferred_warnings->emplace_back(message);
+    return;
+  }
   if (!released.interruptible) return;
   WithGil([&] {
     try {
-      nb::module_::import_("logging")
-          .attr("getLogger")("headrace")
-          .attr("warning")("%s", Text(message));
+      Warn(message);
     } catch (nb::python_error& error) {
       error.restore();  // Such as KeyboardInterrupt; CheckSignals() ends the wait with it.
     }
@@ -137,6 +163,15 @@ void Raise(const char* error_class, absl::string_view message) {
   const nb::object type = nb::module_::import_("headrace.errors").attr(error_class);
   PyErr_SetObject(type.ptr(), Text(message).ptr());
   throw nb::python_error();
+}
+
+absl::Duration DurationOf(Timeout seconds) {
+  if (!seconds) return absl::InfiniteDuration();
+  if (!(*seconds >= 0)) {
+    Raise("InvalidArgument",
+          absl::StrCat("a timeout of ", *seconds, " is not valid: give seconds, or None to wait"));
+  }
+  return absl::Seconds(*seconds);
 }
 
 std::shared_ptr<void> Retain(nb::object object) {

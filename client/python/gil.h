@@ -4,10 +4,12 @@
 #include <nanobind/nanobind.h>
 
 #include <memory>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 
 // How the library's waits and errors meet the interpreter.
 
@@ -16,7 +18,10 @@ namespace headrace::python {
 // Runs `work` with the GIL released. Unless `interruptible`, signals wait until it is done.
 void RunWithoutGil(absl::FunctionRef<void()> work, bool interruptible = true);
 
-// ClientOptions' callbacks. They only act inside RunWithoutGil().
+// Runs `work`, and only then logs its warnings, so that no Python runs under one of its locks.
+void RunDeferringLog(absl::FunctionRef<void()> work);
+
+// ClientOptions' callbacks. They only act inside those two.
 bool CheckSignals();
 void LogWarning(absl::string_view message);
 
@@ -41,6 +46,24 @@ auto Blocking(Call call) {
     return ValueOrRaise(std::move(result));
   }
 }
+
+// Seconds, or None for no limit.
+using Timeout = std::optional<double>;
+absl::Duration DurationOf(Timeout seconds);
+
+// Detaches a stream that is garbage, without holding the GIL.
+template <typename Stream>
+class Handle {
+ public:
+  explicit Handle(Stream stream) : stream_(std::move(stream)) {}
+  ~Handle() {
+    RunWithoutGil([this] { stream_.reset(); }, /*interruptible=*/false);
+  }
+  Stream* operator->() { return &*stream_; }
+
+ private:
+  std::optional<Stream> stream_;
+};
 
 // Keeps `object` alive. Any thread may drop the result, without the GIL; the object
 // is released when the next RunWithoutGil() ends.

@@ -1,6 +1,10 @@
 #include "client/python/messages.h"
 
+#include <google/protobuf/util/json_util.h>
+#include <google/protobuf/util/time_util.h>
 #include <nanobind/stl/string.h>
+
+#include "client/python/gil.h"
 
 namespace headrace::python {
 namespace {
@@ -8,6 +12,13 @@ namespace {
 namespace nb = nanobind;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
+
+nb::object Nested(const Message& message) {
+  const auto* time =
+      google::protobuf::DynamicCastToGenerated<google::protobuf::Timestamp>(&message);
+  if (time == nullptr) return ToDict(message);
+  return nb::cast(google::protobuf::util::TimeUtil::ToString(*time));
+}
 
 // `index` is -1 for a field that is not repeated.
 nb::object ValueOf(const Message& message, const FieldDescriptor* field, int index) {
@@ -32,9 +43,13 @@ nb::object ValueOf(const Message& message, const FieldDescriptor* field, int ind
     case FieldDescriptor::CPPTYPE_ENUM:
       return nb::cast(HEADRACE_FIELD(Enum)->name());
     case FieldDescriptor::CPPTYPE_STRING:
+      if (field->type() == FieldDescriptor::TYPE_BYTES) {
+        const std::string bytes = HEADRACE_FIELD(String);
+        return nb::bytes(bytes.data(), bytes.size());
+      }
       return nb::cast(HEADRACE_FIELD(String));
     case FieldDescriptor::CPPTYPE_MESSAGE:
-      return ToDict(HEADRACE_FIELD(Message));
+      return Nested(HEADRACE_FIELD(Message));
   }
 #undef HEADRACE_FIELD
   return nb::none();
@@ -59,6 +74,12 @@ nb::dict ToDict(const Message& message) {
     result[field->name().c_str()] = value;
   }
   return result;
+}
+
+void ParseJson(const nb::bytes& json, Message& message) {
+  const auto status =
+      google::protobuf::util::JsonStringToMessage({json.c_str(), json.size()}, &message);
+  if (!status.ok()) Raise("InvalidArgument", status.message().ToString());
 }
 
 }  // namespace headrace::python

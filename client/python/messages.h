@@ -7,8 +7,11 @@
 namespace headrace::python {
 
 // A message as a dict with the keys of the CLI's JSON, and with numbers as numbers.
-// A field that can be absent, and is, has None.
+// A field that can be absent, and is, has None. A Timestamp is RFC 3339 text.
 nanobind::dict ToDict(const google::protobuf::Message& message);
+
+// Reads proto JSON into `message`, or raises InvalidArgument.
+void ParseJson(const nanobind::bytes& json, google::protobuf::Message& message);
 
 }  // namespace headrace::python
 

@@ -5,42 +5,23 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "client/calls.h"
 #include "client/client.h"
 #include "client/python/arrays.h"
 #include "client/python/device_array.h"
+#include "client/python/dumps.h"
 #include "client/python/gil.h"
+#include "client/python/job.h"
 #include "client/python/messages.h"
+#include "client/python/operators.h"
+#include "client/python/rules.h"
+#include "core/base/names.h"
 #include "core/base/version.h"
 
 namespace headrace::python {
 namespace {
 
 namespace nb = nanobind;
-
-using Timeout = std::optional<double>;
-
-absl::Duration DurationOf(Timeout seconds) {
-  if (!seconds) return kNoTimeout;
-  if (!(*seconds >= 0)) {
-    Raise("InvalidArgument",
-          absl::StrCat("a timeout of ", *seconds, " is not valid: give seconds, or None to wait"));
-  }
-  return absl::Seconds(*seconds);
-}
-
-// Detaches a producer or consumer that is garbage, without holding the GIL.
-template <typename Stream>
-class Handle {
- public:
-  explicit Handle(Stream stream) : stream_(std::move(stream)) {}
-  ~Handle() {
-    RunWithoutGil([this] { stream_.reset(); }, /*interruptible=*/false);
-  }
-  Stream* operator->() { return &*stream_; }
-
- private:
-  std::optional<Stream> stream_;
-};
 
 using ProducerHandle = Handle<Producer>;
 using ConsumerHandle = Handle<Consumer>;
@@ -146,8 +127,24 @@ void BindConsumer(nb::module_& module) {
       .def("uses_shared_memory", Getter(&Consumer::uses_shared_memory));
 }
 
-void BindClient(nb::module_& module) {
-  nb::class_<Client>(module, "Client")
+// Makes any unary RPC whose messages are linked in. Each has a request named after it.
+nb::dict Call(const Client& client, const std::string& name, const nb::bytes& json) {
+  const auto* type = google::protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(
+      absl::StrCat("headrace.v1.", name, "Request"));
+  if (type == nullptr) Raise("InvalidArgument", absl::StrCat("no RPC is named ", Quote(name)));
+  const auto make = [](const google::protobuf::Descriptor* message) {
+    return std::unique_ptr<google::protobuf::Message>(
+        google::protobuf::MessageFactory::generated_factory()->GetPrototype(message)->New());
+  };
+  const auto request = make(type);
+  const auto response = make(ValueOrRaise(MethodFor(*type))->output_type());
+  ParseJson(json, *request);
+  Blocking([&] { return client.Call(*request, *response); });
+  return ToDict(*response);
+}
+
+nb::class_<Client> BindClient(nb::module_& module) {
+  return nb::class_<Client>(module, "Client")
       .def_static("connect",
                   [](const std::string& address, double wait, double reconnect_timeout) {
                     const ClientOptions options = {DurationOf(wait), DurationOf(reconnect_timeout),
@@ -155,6 +152,7 @@ void BindClient(nb::module_& module) {
                     return Blocking([&] { return Client::Connect(address, options); });
                   })
       .def("address", &Client::address)
+      .def("call", &Call)
       .def(
           "status",
           [](const Client& client) { return ToDict(Blocking([&] { return client.GetStatus(); })); })
@@ -229,5 +227,9 @@ NB_MODULE(_native, module) {
   headrace::python::BindDeviceArray(module);
   headrace::python::BindProducer(module);
   headrace::python::BindConsumer(module);
-  headrace::python::BindClient(module);
+  auto client = headrace::python::BindClient(module);
+  headrace::python::BindOperators(module, client);
+  headrace::python::BindJob(module, client);
+  headrace::python::BindRules(module);
+  headrace::python::BindDumps(module);
 }

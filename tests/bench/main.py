@@ -9,7 +9,7 @@ from functools import partial
 
 from tqdm import tqdm
 
-from tests.bench import contenders, device
+from tests.bench import contenders, device, dumps
 from tests.bench.workload import Workload
 
 SIZES = {"4 KiB": 4 << 10, "588 KiB": 588 << 10, "18.4 MiB": 32 * (588 << 10)}
@@ -85,6 +85,22 @@ def run_device(options):
         print_table("Upload as long as compute", ["Step ÷ compute"], rows)
 
 
+def run_dumps(options):
+    cases = [
+        run for name, run in dumps.CASES.items() if re.search(options.only, name, re.IGNORECASE)
+    ]
+    figures = {}
+    for case in tqdm(cases * options.repeats, leave=False, disable=None):
+        for name, figure in in_fresh_process(case).items():
+            figures.setdefault(name, []).append(figure)
+    if figures:
+        rows = {
+            name: [f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"]
+            for name, values in figures.items()
+        }
+        print_table("Dumps", ["Median"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
@@ -94,6 +110,7 @@ def main():
     options = parser.parse_args()
     run_throughput(options)
     run_device(options)
+    run_dumps(options)
 
 
 if __name__ == "__main__":

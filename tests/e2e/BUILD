@@ -4,6 +4,18 @@ package(
 )
 
 cc_test(
+    name = "job_stress_test",
+    size = "small",
+    srcs = ["job_stress_test.cc"],
+    data = ["//tests:tsan.supp"],
+    tags = ["concurrent"],
+    deps = [
+        "//core/dump:layout",
+        "//tests/support:local_daemon",
+    ],
+)
+
+cc_test(
     name = "stress_test",
     size = "small",
     srcs = ["stress_test.cc"],

@@ -32,6 +32,11 @@ def test_training_reaches_80_percent_and_leaves_nothing(example, tmp_path):
     assert list(tmp_path.glob("headrace*")) == []
 
 
+def test_the_dump_example_finds_its_nan():
+    output = subprocess.check_output([sys.executable, EXAMPLES / "dump_torch.py"], text=True)
+    assert output.endswith("The first NaN: step 30, layer 2, weight\n")
+
+
 def test_the_cpp_producer(daemon, client):
     producer = subprocess.Popen([ROOT / "bazel-bin/examples/cpp_producer", daemon.address, "c"])
     with client.consumer("c", wait=30) as consumer:

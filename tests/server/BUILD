@@ -49,3 +49,19 @@ cc_test(
         "@system//:gtest_main",
     ],
 )
+
+cc_test(
+    name = "settings_test",
+    size = "small",
+    srcs = ["settings_test.cc"],
+    data = ["//tests:tsan.supp"],
+    tags = ["concurrent"],
+    deps = [
+        "//core/base:file",
+        "//server:database",
+        "//server/settings",
+        "//server/settings:sqlite_store",
+        "//server/settings:watcher",
+        "//tests/support:matchers",
+    ],
+)

@@ -6,6 +6,7 @@ from types import ModuleType
 
 from headrace._native import DeviceArray
 from headrace._native import version as __version__
+from headrace._values import statistics
 from headrace.batch import Batch
 from headrace.client import Client, connect
 from headrace.consumer import Consumer, Position
@@ -13,6 +14,7 @@ from headrace.daemon import serve
 from headrace.errors import (
     AlreadyExists,
     ChannelClosed,
+    Conflict,
     DataLoss,
     Deadlock,
     DeviceError,
@@ -28,6 +30,8 @@ from headrace.errors import (
     UnsupportedType,
 )
 from headrace.errors import TimeoutError as TimeoutError  # Not in __all__: it hides the built-in.
+from headrace.job import Job
+from headrace.operator import Operator
 from headrace.producer import Producer
 
 # Stubs generated from proto/ are the package headrace.v1, which this one would hide.
@@ -38,6 +42,7 @@ __all__ = [
     "Batch",
     "ChannelClosed",
     "Client",
+    "Conflict",
     "Consumer",
     "DataLoss",
     "Deadlock",
@@ -47,7 +52,9 @@ __all__ = [
     "EndOfEpoch",
     "HeadraceError",
     "InvalidArgument",
+    "Job",
     "NotFound",
+    "Operator",
     "Position",
     "Producer",
     "ProducerAborted",
@@ -58,6 +65,7 @@ __all__ = [
     "__version__",
     "connect",
     "serve",
+    "statistics",
 ]
 
 

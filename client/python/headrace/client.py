@@ -8,8 +8,12 @@ from typing import Any, Self, get_args
 
 from headrace import _interop, _native
 from headrace._arguments import Remainder, Transport, choice, seconds, unsigned
+from headrace._dump_admin import DumpAdmin
+from headrace._dump_files import DumpFiles
+from headrace._job_admin import JobAdmin
 from headrace.consumer import Consumer
 from headrace.errors import InvalidArgument
+from headrace.job import Job
 from headrace.producer import Producer
 
 
@@ -27,8 +31,8 @@ def connect(
     return Client(_native.Client.connect(address or "", seconds(wait), seconds(reconnect_timeout)))
 
 
-class Client:
-    """Manages channels, and attaches producers and consumers to them. Thread-safe.
+class Client(JobAdmin, DumpAdmin, DumpFiles):
+    """Manages channels and jobs, and attaches producers, consumers and ranks to them. Thread-safe.
 
     Descriptions are dicts with the keys of the messages in proto/headrace/v1.
     """
@@ -36,6 +40,7 @@ class Client:
     def __init__(self, native: _native.Client) -> None:
         self._native = native
         self._streams: weakref.WeakSet[Producer | Consumer] = weakref.WeakSet()
+        self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
 
     @property
     def address(self) -> str:
@@ -174,9 +179,41 @@ class Client:
         self._track(consumer)
         return consumer
 
+    def job(
+        self,
+        name: str,
+        *,
+        rank: int | None = None,
+        run: str | int | None = None,
+        step: int = 0,
+        queue_bytes: int = 1 << 30,
+    ) -> Job:
+        """Attaches this process to a job, as one of its ranks.
+
+        Args:
+            name: Letters, digits, "_", "-" and ".".
+            rank: The default is $RANK, or 0.
+            run: Dumps are kept per run. The default is $HEADRACE_RUN, or the daemon's choice.
+            step: The number of the first step, for a job that resumes.
+            queue_bytes: The most that waits to be sent. Tensors beyond it are dropped.
+        """
+        job = Job(
+            self._native.job(
+                name,
+                None if rank is None else unsigned("rank", rank),
+                "" if run is None else str(run),
+                unsigned("step", step, bits=63),
+                unsigned("queue_bytes", queue_bytes, bits=63),
+            )
+        )
+        self._jobs.add(job)
+        return job
+
     def close(self) -> None:
-        """Detaches the producers and consumers that are still open."""
+        """Detaches the producers, consumers and jobs that are still open."""
         _detach_all(self._streams, "its client was closed")
+        for job in list(self._jobs):
+            job.close()
 
     def __enter__(self) -> Self:
         return self

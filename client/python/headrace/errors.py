@@ -63,5 +63,9 @@ class AlreadyExists(HeadraceError):
     """A channel of that name exists with other options."""
 
 
+class Conflict(HeadraceError):
+    """The job's settings are no longer at `if_revision`. Nothing was changed."""
+
+
 class ResourceExhausted(HeadraceError):
     """A limit was reached, or memory or disk ran out."""

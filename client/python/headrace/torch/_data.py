@@ -12,8 +12,6 @@ from headrace._epochs import EpochReader
 from headrace.errors import InvalidArgument
 from headrace.producer import Producer
 
-__all__ = ["ChannelDataset", "feed"]
-
 _NO_WORKERS = (
     "a ChannelDataset cannot be copied into DataLoader workers, which would acknowledge batches "
     "that have not been trained on. Iterate over it directly, or use num_workers=0 and "

@@ -1,0 +1,179 @@
+"""One rank's handle on its job."""
+
+import atexit
+import weakref
+from collections.abc import Callable
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, get_args
+
+from headrace import _native
+from headrace._arguments import choice
+from headrace._recorder import Recorder, Site
+from headrace._values import Value, leaves
+from headrace.operator import Operator
+
+Role = Literal["input", "output", "parameter"]
+
+
+class _Adapter(Protocol):
+    """A framework's part in the steps that are dumped. It hears nothing of the others."""
+
+    def _begin_step(self, recorder: Recorder) -> None: ...
+    def _end_step(self, recorder: Recorder) -> None: ...
+
+
+class Job:
+    """Counts steps, and dumps the tensors that the job's rule selects.
+
+    It is made for a training loop: but for `flush` and `close`, no call waits for the daemon.
+    What goes wrong is logged to the "headrace" logger and shows in `status()`. Any thread may
+    dump, while one calls `step()`.
+    """
+
+    def __init__(self, native: _native.Job) -> None:
+        self._native = native
+        self._adapters: list[_Adapter] = []
+        self._operators: dict[tuple[str, str, str], Operator] = {}
+        self._recorder: Recorder | None = None
+        if not TYPE_CHECKING:
+            self.will_dump = native.will_dump  # Spares each query a Python call.
+        self._begin_step(native.rule())
+        _open_jobs.add(self)
+
+    @property
+    def name(self) -> str:
+        return self._native.name()
+
+    @property
+    def rank(self) -> int:
+        return self._native.rank()
+
+    @property
+    def run(self) -> str:
+        """Empty until a daemon has chosen one."""
+        return self._native.run()
+
+    @property
+    def current_step(self) -> int:
+        return self._native.current_step()
+
+    def step(self) -> None:
+        """Ends the step. Settings that have arrived apply from the next."""
+        if self._recorder is not None:
+            self._end_step()
+        if (rule := self._native.step()) is not None:
+            self._begin_step(rule)
+
+    def will_dump(self, name: str, model: str = "", om_name: str = "") -> bool:
+        """Whether this step dumps the layer. Ask before computing something only for a dump."""
+        return self._native.will_dump(name, model, om_name)
+
+    def set_operator(
+        self, name: str, operator: Operator, *, model: str = "", om_name: str = ""
+    ) -> None:
+        """Says what a layer computes, so that rules can select it by type and attribute."""
+        key = (model, name, om_name)
+        if self._operators.get(key) is not operator:
+            self._native.set_operator(key, operator._native)
+            self._operators[key] = operator
+
+    def dump(
+        self,
+        name: str,
+        value: Any,
+        *,
+        model: str = "",
+        operator: Operator | None = None,
+        role: Role = "output",
+        gradient: bool = False,
+        om_name: str = "",
+    ) -> None:
+        """Dumps a value as it is now, if the rule selects it.
+
+        Args:
+            name: The layer's.
+            value: An array of any framework or a number, alone or in tuples, lists, dicts and
+                dataclasses. One that cannot be read is counted as dropped.
+            model: The layer's model. With none, it is a single op.
+            operator: What the layer computes; see `set_operator`.
+            role: What the value is to the layer.
+            gradient: Whether the value is the gradient of that.
+            om_name: The name of the model's offline file, if it has one.
+        """
+        if operator is not None:
+            self.set_operator(name, operator, model=model, om_name=om_name)
+        if (recorder := self._recorder) is None:
+            return
+        site = Site(model, name, om_name)
+        try:
+            if self._native.will_dump(name, model, om_name):
+                number = choice("role", role, get_args(Role)) + 1
+                values = [
+                    Value(array, number, slot, label, bool(gradient))
+                    for slot, (label, array) in enumerate(leaves(value))
+                ]
+                recorder.dump(site, values)
+        except Exception as error:
+            recorder.drop(site, error)
+
+    def status(self) -> dict[str, Any]:
+        """This rank as it reports itself. Under "dump" is what has come of the rule."""
+        return self._native.describe()
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Waits until the daemon has written what is queued, or raises why it has not."""
+        self._native.flush(timeout)
+
+    def close(self) -> None:
+        """Detaches models, sends what is queued while that makes progress, and leaves the job."""
+        self._end_step()
+        self._adapters.clear()
+        self._native.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def _add_adapter(self, adapter: _Adapter) -> None:
+        self._adapters.append(adapter)
+        _tell(adapter._begin_step, self._recorder)
+
+    def _remove_adapter(self, adapter: _Adapter) -> None:
+        if adapter in self._adapters:
+            self._adapters.remove(adapter)
+            _tell(adapter._end_step, self._recorder)
+
+    def _begin_step(self, rule: _native.StepRule | None) -> None:
+        self._recorder = None if rule is None else Recorder(self._native, rule)
+        for adapter in self._adapters:
+            _tell(adapter._begin_step, self._recorder)
+
+    def _end_step(self) -> None:
+        recorder, self._recorder = self._recorder, None
+        for adapter in reversed(self._adapters):
+            _tell(adapter._end_step, recorder)
+
+
+def _tell(call: Callable[[Recorder], None], recorder: Recorder | None) -> None:
+    if recorder is not None:
+        try:
+            call(recorder)
+        except Exception as error:
+            recorder.fail(f"the model could not be hooked: {type(error).__name__}: {error}")
+
+
+def _close_all() -> None:
+    for job in list(_open_jobs):
+        job.close()
+
+
+# Without this, tensors still on their way would be lost when the interpreter exits.
+_open_jobs: weakref.WeakSet[Job] = weakref.WeakSet()
+atexit.register(_close_all)

@@ -1,0 +1,125 @@
+"""Ties a model to a job, so that the job's dump rule reaches its layers."""
+
+import contextlib
+import functools
+from types import TracebackType
+from typing import Self
+
+import torch
+from torch import nn
+
+from headrace._recorder import Recorder, Site
+from headrace.errors import InvalidArgument
+from headrace.job import Job
+from headrace.torch import _compiled
+from headrace.torch._gradients import OutputGradients
+from headrace.torch._layers import Layer, find_layers, operator_of, unwrap
+from headrace.torch._probes import OverflowProbe, Probe
+
+
+def attach(job: Job, model: nn.Module, name: str | None = None) -> "Attachment":
+    """Lets the job's dump rules select the model's layers, from the current step on.
+
+    The model has hooks only in the steps that are dumped, and only on the selected layers.
+
+    Args:
+        job: Its `step()` installs and removes the hooks.
+        model: It may be wrapped, as by DistributedDataParallel or torch.compile.
+        name: What rules call the model, and its outermost layer. The default is its class's name.
+    """
+    if not isinstance(model, nn.Module):
+        raise InvalidArgument(f"model is a {type(model).__name__}; it must be a torch.nn.Module")
+    return Attachment(job, model, name or type(unwrap(model)[0]).__name__)
+
+
+class Attachment:
+    """Lasts until `detach()`, the end of a `with` block or the job's close, even if dropped."""
+
+    def __init__(self, job: Job, model: nn.Module, name: str) -> None:
+        self.name = name
+        self._job = job
+        self._model = model
+        self._registered: dict[str, nn.Module] = {}
+        self._probes: list[tuple[Layer, Probe]] = []
+        self._undo = contextlib.ExitStack()
+        self._find_layers()
+        job._add_adapter(self)
+
+    def detach(self) -> None:
+        """Leaves the model as it was."""
+        self._job._remove_adapter(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.detach()
+
+    def _begin_step(self, recorder: Recorder) -> None:
+        _compiled.untraced(functools.partial(self._install, recorder))
+
+    def _end_step(self, recorder: Recorder) -> None:
+        probes, self._probes = self._probes, []
+        _compiled.untraced(self._undo.close)
+        if not recorder.eager and (layer := _bypassed(probes)) is not None:
+            recorder.fail(self._compiled_message(layer))
+
+    def _install(self, recorder: Recorder) -> None:
+        layers = [each for each in self._find_layers() if self._job.will_dump(each.name, self.name)]
+        for layer in layers:
+            if isinstance(layer.module, torch.jit.ScriptModule):
+                recorder.fail(
+                    f"layer {layer.name!r} of {self.name!r} is TorchScript, which runs no hooks "
+                    "even with --eager; select other layers, or train the unscripted module"
+                )
+                return
+            if layer.compiled and not recorder.eager:
+                recorder.fail(self._compiled_message(layer))
+                return
+        if layers and recorder.eager:
+            self._undo.enter_context(_compiled.run_uncompiled())
+        gradients = OutputGradients()
+        for layer in layers:
+            site = Site(self.name, layer.name)
+            probe = (
+                OverflowProbe(recorder, site, gradients)
+                if recorder.overflow
+                else Probe(recorder, site)
+            )
+            self._undo.enter_context(probe.installed(layer.module))
+            self._probes.append((layer, probe))
+
+    def _find_layers(self) -> list[Layer]:
+        """Looks afresh, since a model may be compiled or gain layers after it was attached."""
+        layers = find_layers(self._model, self.name)
+        for layer in layers:
+            if self._registered.get(layer.name) is not layer.module:
+                self._job.set_operator(layer.name, operator_of(layer), model=self.name)
+        self._registered = {layer.name: layer.module for layer in layers}
+        return layers
+
+    def _compiled_message(self, layer: Layer) -> str:
+        return (
+            f"layer {layer.name!r} of {self.name!r} is compiled by torch.compile, where hooks "
+            "never fire; set the rule with --eager to run the dumped steps uncompiled"
+        )
+
+
+def _bypassed(probes: list[tuple[Layer, Probe]]) -> Layer | None:
+    """A layer that compiled code has used, if no such layer's hooks have fired."""
+    if all(probe.called for _, probe in probes):
+        return None
+    traced = [(layer, probe) for layer, probe in probes if _was_traced(layer)]
+    return traced[0][0] if traced and not any(probe.called for _, probe in traced) else None
+
+
+def _was_traced(layer: Layer | None) -> bool:
+    if layer is None:
+        return False
+    traced = _compiled.was_traced(layer.module)
+    return _was_traced(layer.parent) if traced is None else traced

@@ -1,0 +1,166 @@
+"""What happens at one layer in one dumped step."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils.hooks import RemovableHandle
+
+from headrace._recorder import Recorder, Site
+from headrace._values import INPUT, OUTPUT, PARAMETER, Value, leaves
+from headrace.torch._gradients import Entrance, OutputGradients, watch_tensor
+from headrace.torch._hooks import hooked
+from headrace.torch._layers import parameters_of
+
+
+class Probe:
+    """Dumps a layer's inputs and outputs, and their gradients and its parameters'."""
+
+    def __init__(self, recorder: Recorder, site: Site) -> None:
+        self.called = False
+        self._recorder = recorder
+        self._site = site
+        self._handles: list[RemovableHandle] = []
+        self._watched_parameters: set[int] = set()
+
+    @contextlib.contextmanager
+    def installed(self, module: nn.Module) -> Iterator[None]:
+        try:
+            with hooked(module, self._guarded(self._enter), self._guarded(self._leave)):
+                yield
+        finally:
+            for handle in self._handles:
+                handle.remove()
+
+    def _enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
+        self.called = True
+        self._take(_tensors(INPUT, args, kwargs))
+        if not _in_backward():
+            self._recorder.dump(self._site, _parameters(module))
+
+    def _leave(self, module: nn.Module, args: Any, kwargs: dict[str, Any], output: Any) -> None:
+        self._take(_tensors(OUTPUT, output))
+        if self._recorder.selects(PARAMETER, gradient=True):
+            self._watch_parameters(module, self._dump)
+
+    def _take(self, values: list[Value]) -> None:
+        for value in values:
+            if not _in_backward():
+                self._dump(value)
+            if self._recorder.selects(value.role, gradient=True) and _builds_graph():
+                self._handles += watch_tensor(value, self._guarded(self._dump))
+
+    def _dump(self, value: Value) -> None:
+        self._recorder.dump(self._site, [value])
+
+    def _watch_parameters(self, module: nn.Module, observe: Callable[[Value], None]) -> None:
+        for value in _parameters(module):
+            if id(value.array) not in self._watched_parameters:
+                self._watched_parameters.add(id(value.array))
+                self._handles += watch_tensor(value, self._guarded(observe))
+
+    def _guarded(self, function: Callable[..., None]) -> Callable[..., None]:
+        """Keeps a hook's errors from the training loop, and its ops from dispatch modes."""
+
+        def guarded(*arguments: Any) -> None:
+            in_mode = torch._C._len_torch_dispatch_stack() > 0
+            try:
+                with _disable_current_modes() if in_mode else contextlib.nullcontext():
+                    function(*arguments)
+            except Exception as error:
+                self._recorder.drop(self._site, error)
+
+        return guarded
+
+
+class _Call(NamedTuple):
+    # Copies, since the layer may overwrite its inputs.
+    inputs: list[Value]
+    entrance: Entrance | None
+    at_fault: bool
+
+
+class OverflowProbe(Probe):
+    """Checks each tensor as it appears, and dumps the layer's if it has the first non-finite."""
+
+    def __init__(self, recorder: Recorder, site: Site, gradients: OutputGradients) -> None:
+        super().__init__(recorder, site)
+        self._calls: dict[int, list[_Call]] = {}  # By thread.
+        self._output_gradients = gradients
+        self._at_fault_in_backward = False
+
+    def _enter(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
+        self.called = True
+        if not self._recorder.searching(self._site):
+            return
+        inputs = _tensors(INPUT, args, kwargs)
+        checked = [] if _in_backward() else [*inputs, *_parameters(module)]
+        at_fault = self._find(checked)
+        if at_fault:
+            self._record(checked)
+        keep = checked and not at_fault
+        copies = [v._replace(array=v.array.detach().clone()) for v in inputs] if keep else []
+        entrance = Entrance(inputs) if self._recorder.selects(INPUT, gradient=True) else None
+        self._calls.setdefault(threading.get_ident(), []).append(_Call(copies, entrance, at_fault))
+
+    def _leave(self, module: nn.Module, args: Any, kwargs: dict[str, Any], output: Any) -> None:
+        if not (calls := self._calls.get(threading.get_ident())):
+            return
+        call = calls.pop()
+        outputs = _tensors(OUTPUT, output)
+        if call.at_fault:
+            self._record(outputs)
+        elif not _in_backward() and self._find(outputs):
+            self._record([*call.inputs, *_parameters(module), *outputs])
+        elif call.entrance is not None:
+            observe = functools.partial(self._on_gradient, module, call.entrance)
+            for value in outputs:
+                self._handles += watch_tensor(value, self._guarded(observe))
+            self._handles += call.entrance.watch(outputs, self._guarded(observe))
+            self._watch_parameters(module, observe)
+
+    def _on_gradient(self, module: nn.Module, call: Entrance, value: Value) -> None:
+        if self._at_fault_in_backward:
+            self._record([value])
+        elif self._find([value]):
+            self._at_fault_in_backward = True
+            self._record([*_parameters(module), *self._output_gradients.of(call), value])
+        elif value.role == OUTPUT:
+            self._output_gradients.hold(call, value)
+
+    def _find(self, values: Iterable[Value]) -> bool:
+        return any(self._recorder.find_overflow(self._site, value) for value in values)
+
+    def _record(self, values: Iterable[Value]) -> None:
+        for value in values:
+            self._recorder.record(self._site, value)
+
+
+def _tensors(role: int, *parts: Any) -> list[Value]:
+    found = [leaf for part in parts for leaf in leaves(part) if isinstance(leaf[1], torch.Tensor)]
+    return [Value(tensor, role, slot, label) for slot, (label, tensor) in enumerate(found)]
+
+
+def _parameters(module: nn.Module) -> list[Value]:
+    found = enumerate(parameters_of(module))
+    return [Value(tensor, PARAMETER, slot, label) for slot, (label, tensor) in found]
+
+
+def _builds_graph() -> bool:
+    """Whether gradients will flow through this call, and not through another of the same."""
+    hooks = torch._C._autograd._top_saved_tensors_default_hooks(True)
+    # A checkpoint that is not reentrant keeps the first call's graph, and a reentrant the second's.
+    recomputing = hooks is not None and "_recomputation_hook" in getattr(
+        hooks[0], "__qualname__", ""
+    )
+    return torch.is_grad_enabled() and not recomputing
+
+
+def _in_backward() -> bool:
+    """Activation checkpointing calls layers again there, with values that were already seen."""
+    return bool(torch._C._current_graph_task_id() != -1)
