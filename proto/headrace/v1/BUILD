@@ -38,7 +38,10 @@ cc_proto(
 
 cc_proto(
     name = "settings",
-    imports = [":dump_rule"],
+    imports = [
+        ":dump_rule",
+        ":pass_settings",
+    ],
     root = "proto",
 )
 
@@ -47,6 +50,7 @@ cc_proto(
     imports = [
         ":dump_record",
         ":operator",
+        ":pass_settings",
         ":settings",
     ],
     root = "proto",
@@ -78,4 +82,19 @@ cc_proto(
         ":tensor",
     ],
     root = "proto",
+)
+
+cc_proto(
+    name = "pass_settings",
+    root = "proto",
+)
+
+cc_proto(
+    name = "pass",
+    imports = [
+        ":pass_settings",
+        ":settings",
+    ],
+    root = "proto",
+    service = True,
 )
