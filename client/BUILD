@@ -157,18 +157,16 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "settings_watch",
-    srcs = ["settings_watch.cc"],
-    hdrs = ["settings_watch.h"],
+cc_binary(
+    name = "watch",
+    srcs = ["watch.cc"],
     deps = [
         ":await",
         ":fork_guard",
+        ":settings_watch",
         "//client/stream:stream_driver",
         "//core/base:status",
         "//proto/headrace/v1:job",
-        "//proto/headrace/v1:settings",
-        "@system//:absl",
         "@system//:protobuf",
     ],
 )

@@ -35,6 +35,7 @@ class Setting {
   // As the file spells it. Empty in a list.
   const std::string& key() const { return key_; }
   const std::string& place() const { return place_; }
+  bool is_bool() const { return type_ == Type::kBool; }
   bool is_string() const { return type_ == Type::kString; }
 
   // An object's members, in the file's order.

@@ -72,6 +72,39 @@ cc_test(
 )
 
 cc_test(
+    name = "pass_files_test",
+    size = "small",
+    srcs = ["pass_files_test.cc"],
+    deps = [
+        "//core/passes:catalogue",
+        "//core/passes:pass_edits",
+        "//core/passes:pass_export",
+        "//core/passes:pass_import",
+        "//core/passes:pass_table",
+        "//core/wire:text",
+        "//tests/support:matchers",
+        "@system//:absl",
+        "@system//:gtest_main",
+        "@system//:json",
+    ],
+)
+
+cc_test(
+    name = "passes_test",
+    size = "small",
+    srcs = ["passes_test.cc"],
+    deps = [
+        "//core/passes:catalogue",
+        "//core/passes:pass_edits",
+        "//core/passes:pass_table",
+        "//tests/support:matchers",
+        "@system//:absl",
+        "@system//:gtest_main",
+        "@system//:protobuf",
+    ],
+)
+
+cc_test(
     name = "slice_codec_test",
     size = "small",
     srcs = ["slice_codec_test.cc"],
