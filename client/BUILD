@@ -32,6 +32,19 @@ cc_library(
 )
 
 cc_library(
+    name = "channel_guard",
+    srcs = ["channel_guard.cc"],
+    hdrs = ["channel_guard.h"],
+    deps = [
+        ":environment",
+        "//core/base:file",
+        "//core/base:names",
+        "//proto/headrace/v1:channel",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "client",
     srcs = [
         "client.cc",
@@ -40,6 +53,7 @@ cc_library(
     hdrs = ["client.h"],
     deps = [
         ":calls",
+        ":channel_guard",
         ":connection",
         ":consumer",
         ":environment",

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "client/calls.h"
+#include "client/channel_guard.h"
 #include "client/connection.h"
 #include "client/device/device_registry.h"
 #include "client/environment.h"
@@ -43,6 +44,27 @@ absl::StatusOr<std::string> ResolveAddress(std::string address) {
   return address;
 }
 
+// Refuses a request that would take batches from a guarded channel.
+absl::Status CheckGuard(const Client& client, const google::protobuf::Message& request) {
+  if (!ChannelsAreGuarded()) return absl::OkStatus();
+  const auto* create = dynamic_cast<const v1::CreateChannelRequest*>(&request);
+  const auto* erase = dynamic_cast<const v1::DeleteChannelRequest*>(&request);
+  const auto* remove = dynamic_cast<const v1::RemoveGroupRequest*>(&request);
+  if (!create && !erase && !remove) return absl::OkStatus();
+  const std::string& name = remove ? remove->channel() : (erase ? erase->name() : create->name());
+  const absl::StatusOr<v1::Channel> found = client.GetChannel(name);
+  if (!found.ok()) return absl::IsNotFound(found.status()) ? absl::OkStatus() : found.status();
+  if (!create) return CheckNotGuarded(*found, erase ? "delete" : "remove a group of");
+  const std::string& run = create->options().run();
+  const bool discards = !found->exhausted() && !run.empty() && run != found->options().run();
+  return discards ? CheckNotGuarded(*found, "restart") : absl::OkStatus();
+}
+
+// One that is fully read has nothing to lose, and the caller may be waiting for its next run.
+absl::Status CheckMayAttach(const v1::Channel& channel, absl::string_view action) {
+  return channel.exhausted() ? absl::OkStatus() : CheckNotGuarded(channel, action);
+}
+
 }  // namespace
 
 absl::StatusOr<Client> Client::Connect(std::string address, ClientOptions options) {
@@ -66,6 +88,7 @@ absl::Status Client::Call(const google::protobuf::Message& request,
   if (method->output_type() != response.GetDescriptor()) {
     return InvalidArgument(method->name(), " answers with a ", method->output_type()->full_name());
   }
+  HEADRACE_RETURN_IF_ERROR(CheckGuard(*this, request));
   const std::unique_ptr<google::protobuf::Message> sent(request.New());
   sent->CopyFrom(request);
   SignChange(*sent);
@@ -123,7 +146,8 @@ absl::Status Client::RemoveGroup(const std::string& channel, const std::string& 
 absl::StatusOr<Producer> Client::NewProducer(const std::string& channel,
                                              const ProducerOptions& options) const {
   std::shared_ptr<PushStream> stream;
-  HEADRACE_RETURN_IF_ERROR(Attach(channel, options.wait, [&](const v1::Channel&) {
+  HEADRACE_RETURN_IF_ERROR(Attach(channel, options.wait, [&](const v1::Channel& found) {
+    HEADRACE_RETURN_IF_ERROR(CheckMayAttach(found, "push to"));
     stream = LeakInForkedChild(new PushStream(connection_, channel, options));
     return stream->Open();
   }));
@@ -139,6 +163,7 @@ absl::StatusOr<Consumer> Client::NewConsumer(const std::string& channel,
   HEADRACE_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device, OpenDevice(options.device));
   std::shared_ptr<PopStream> stream;
   HEADRACE_RETURN_IF_ERROR(Attach(channel, options.wait, [&](const v1::Channel& found) {
+    HEADRACE_RETURN_IF_ERROR(CheckMayAttach(found, "pop from"));
     ConsumerOptions complete = options;
     if (!options.rank && found.options().ranks() > 1) {
       HEADRACE_ASSIGN_OR_RETURN(complete.rank, NumberVariable("LOCAL_RANK"));

@@ -1,6 +1,21 @@
 package(default_visibility = ["//bazel:client_users"])
 
 cc_library(
+    name = "bisect_command",
+    srcs = ["bisect_command.cc"],
+    hdrs = ["bisect_command.h"],
+    deps = [
+        ":context",
+        "//client/bisect",
+        "//core/base:names",
+        "//core/base:status",
+        "//proto/headrace/v1:pass",
+        "@system//:absl",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
     name = "channel_commands",
     srcs = ["channel_commands.cc"],
     hdrs = ["channel_commands.h"],

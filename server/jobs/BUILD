@@ -98,6 +98,7 @@ cc_library(
 cc_proto(
     name = "stored",
     imports = [
+        "//proto/headrace/v1:dump_record",
         "//proto/headrace/v1:dump_rule",
         "//proto/headrace/v1:job",
     ],

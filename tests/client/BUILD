@@ -4,6 +4,17 @@ package(
 )
 
 cc_test(
+    name = "bisect_test",
+    size = "small",
+    srcs = ["bisect_test.cc"],
+    deps = [
+        "//client/bisect:candidates",
+        "//client/bisect:search",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
     name = "compare_test",
     size = "small",
     srcs = ["compare_test.cc"],

@@ -52,6 +52,7 @@ cc_proto(
         ":operator",
         ":pass_settings",
         ":settings",
+        ":timings",
     ],
     root = "proto",
     service = True,
@@ -97,4 +98,14 @@ cc_proto(
     ],
     root = "proto",
     service = True,
+)
+
+cc_proto(
+    name = "bisection",
+    root = "proto",
+)
+
+cc_proto(
+    name = "timings",
+    root = "proto",
 )
