@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
 #include "core/dump/rule.h"
@@ -10,6 +11,8 @@
 
 namespace headrace {
 namespace {
+
+constexpr char kOnlyOverflow[] = "; only an overflow is dumped";
 
 template <typename... Parts>
 v1::CheckDumpResponse Answer(bool dump, const Parts&... reason) {
@@ -26,6 +29,21 @@ v1::CheckDumpResponse CheckLayers(const LayerSet& layers, const std::string& own
     return Answer(true, "the entry for ", owner, " lists ", Quote(*layer));
   }
   return Answer(false, "the entry for ", owner, " decides, and does not list ", Quote(op));
+}
+
+v1::CheckDumpResponse StepNotListed(const v1::DumpRule& rule, uint64_t step) {
+  return Answer(false, "step ", step, " is not among the rule's steps, ", Quote(rule.steps()));
+}
+
+// Only steps narrow the batches of a channel that the rule lists.
+v1::CheckDumpResponse CheckChannel(const v1::DumpRule& rule, const StepSet& steps,
+                                   absl::string_view channel, const v1::CheckDumpRequest& request) {
+  if (rule.next_steps() == 0 && request.has_step() && !steps.Contains(request.step())) {
+    return StepNotListed(rule, request.step());
+  }
+  return Answer(true, "the rule lists the channel ", Quote(channel),
+                rule.next_steps() > 0 ? "; it depends on which batches came next after it" : "",
+                rule.has_overflow() ? kOnlyOverflow : "");
 }
 
 }  // namespace
@@ -120,6 +138,8 @@ std::string DumpSelector::Objection(const Operator& definition) const {
   if (!SelectsType(definition.name())) {
     return absl::StrCat("the rule does not list the operator type ", Quote(definition.name()));
   }
+  // A type alone says nothing of attributes.
+  if (definition.attributes().empty()) return "";
   for (int i = 0; i < rule_.attributes_size(); ++i) {
     if (HasAttribute(definition, i)) continue;
     const v1::AttributeValue* value = definition.FindAttribute(attributes_[i].name());
@@ -137,20 +157,33 @@ absl::StatusOr<v1::CheckDumpResponse> DumpSelector::Check(
     objection = Objection(definition);
   }
   if (!rule_.enabled()) return Answer(false, "dumps are off");
+  absl::string_view channel = request.model();
+  const bool may_be_channel =
+      absl::ConsumePrefix(&channel, "channel_") && !rule_.channels().empty();
+  if (may_be_channel && std::ranges::count(rule_.channels(), std::string(channel)) > 0) {
+    return CheckChannel(rule_, steps_, channel, request);
+  }
   v1::CheckDumpResponse response = CheckEntry(request);
+  if (may_be_channel) {
+    absl::StrAppend(response.mutable_reason(),
+                    "; that is for a model, as the rule does not list the channel ",
+                    Quote(channel));
+  }
   if (!response.dump()) return response;
   if (!objection.empty()) return Answer(false, objection);
   if (request.has_step() && !steps_.Contains(request.step())) {
-    return Answer(false, "step ", request.step(), " is not among the rule's steps, ",
-                  Quote(rule_.steps()));
+    return StepNotListed(rule_, request.step());
   }
   if (request.has_rank() && !SelectsRank(request.rank())) {
     return Answer(false, "the rule does not list rank ", request.rank());
   }
   if (!request.has_definition() && (!rule_.op_types().empty() || !attributes_.empty())) {
     response.mutable_reason()->append("; its operator types and attributes were not looked at");
+  } else if (!attributes_.empty() && request.definition().attributes().empty()) {
+    response.mutable_reason()->append(
+        "; it depends on the operator's attributes, which were not given");
   }
-  if (rule_.has_overflow()) response.mutable_reason()->append("; only an overflow is dumped");
+  if (rule_.has_overflow()) response.mutable_reason()->append(kOnlyOverflow);
   return response;
 }
 

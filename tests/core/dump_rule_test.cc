@@ -286,6 +286,21 @@ TEST(SelectorTest, CheckGivesTheReason) {
   EXPECT_THAT(reason(rule, "model: 'resnt'"), HasSubstr("did you mean \"resnet\""));
   EXPECT_THAT(reason(rule, "model: 'resnet' definition { name: 'ReLU' }"), HasSubstr("\"ReLU\""));
 
+  const std::string filtered = "all_models: true op_types: 'Conv2d' attributes: 'groups=1'";
+  EXPECT_THAT(reason(filtered, "definition { name: 'Conv2d' }"),
+              testing::MatchesRegex("yes: .*depends on the operator's attributes.*"));
+  EXPECT_THAT(reason(filtered, "definition { name: 'ReLU' }"), HasSubstr("no: "));
+  v1::CheckDumpRequest whole;
+  *whole.mutable_definition() = Conv().ToProto();
+  EXPECT_THAT(Selector(filtered)->Check(whole)->reason(), HasSubstr("no such attribute"));
+
+  const std::string tap = "channels: 'train' steps: '2'";
+  EXPECT_EQ(reason(tap, "model: 'channel_train' step: 2"),
+            "yes: the rule lists the channel \"train\"");
+  EXPECT_THAT(reason(tap, "model: 'channel_train' step: 3"), HasSubstr("no: step 3"));
+  EXPECT_THAT(reason(tap, "model: 'channel_eval'"),
+              testing::MatchesRegex("no: .*not list the channel.*"));
+
   const auto off = *DumpSelector::Create(Proto("all_models: true"));
   EXPECT_FALSE(off->SelectsLayer("m", "", "a", nullptr));
   EXPECT_EQ(off->Check({})->reason(), "dumps are off");
