@@ -116,6 +116,8 @@ def test_the_files_equal_what_plain_hooks_see(live):
         module.register_forward_hook(lambda _, __, out, op=op: keep(f"{op} output 0", out))
         for name, parameter in module.named_parameters(recurse=False):
             keep(f"{op} parameter {name}", parameter)
+    for name in ("running_mean", "running_var"):
+        keep(f"stem.1 parameter {name}", getattr(reference.stem[1], name))
     learn(reference)
 
     model = attached(live)
@@ -249,6 +251,10 @@ def plant_in_a_parameter(model, images):
     model.hidden.bias.data[1] = math.nan
 
 
+def plant_in_a_buffer(model, images):
+    model.stem[1].running_var[0] = math.nan
+
+
 def plant_in_a_layer_s_backward(model, images):
     model.stem[2] = Root()
 
@@ -264,6 +270,7 @@ def plant_between_modules_in_backward(model, images):
         (plant_between_modules, ("head", "input", False), "hidden"),
         (plant_in_the_batch, ("net", "input", False), "stem.0"),
         (plant_in_a_parameter, ("hidden", "parameter", False), "hidden"),
+        (plant_in_a_buffer, ("stem.1", "parameter", False), "stem.1"),
         (plant_in_a_layer_s_backward, ("stem.2", "input", True), "stem.2"),
         (plant_between_modules_in_backward, ("hidden", "output", True), "head"),
     ],
@@ -313,6 +320,20 @@ def test_overflow_nan_lets_a_mask_pass(live):
     assert live.progress()["overflow"] is None
     model(torch.tensor([-1.0, -2.0]))
     assert describe(live.progress()["overflow"]["place"]) == ("1", "output", False)
+
+
+@pytest.mark.parametrize("flag", ["--overflow", "--overflow=nan"])
+def test_a_mask_buffer_is_no_overflow_and_buffers_are_saved_as_they_were(live, flag):
+    model = attached(live, nn.BatchNorm1d(2))
+    model.register_buffer("mask", torch.tensor([0, -math.inf]))
+    live.set(flag)
+    model(torch.randn(3, 2))
+    assert live.progress()["overflow"] is None
+    before = model.running_mean.clone()
+    model.eps = math.nan
+    model(torch.randn(3, 2))
+    assert describe(live.progress()["overflow"]["place"]) == ("net", "output", False)
+    np.testing.assert_array_equal(live.tensors()["net parameter running_mean"], before)
 
 
 @pytest.mark.parametrize("data", ["stats", "tensor"])
@@ -374,6 +395,70 @@ def test_a_compiled_model_fails_the_dump_or_runs_its_steps_eagerly(live, compile
     assert compiled_runs == [1, 0, 1]
     assert len(graphs) == 1
     assert list(live.tensors(step=4)) == ["stem.0 output 0"]
+
+
+def once_compiled(live):
+    torch.compiler.reset()
+    model = nn.Sequential(nn.Linear(2, 2))
+    train = torch.compile(lambda: model(torch.ones(2)).sum(), backend="eager")
+    train()
+    return model, train, headrace.torch.attach(live.job, model)
+
+
+def test_a_model_that_was_once_compiled_may_sit_out_steps(live):
+    model, _, attachment = once_compiled(live)
+    live.set()
+    live.job.step()
+    model(torch.ones(2))
+    live.job.step()
+    attachment.detach()
+    progress = live.progress()
+    assert (progress["state"], progress["dropped_count"]) == ("DUMP_STATE_WRITTEN", 0)
+
+
+def test_compiled_calls_beside_eager_ones_count_as_dropped(live):
+    model, train, _ = once_compiled(live)
+    live.set()
+    for _ in range(2):
+        train().backward()
+        model(torch.ones(2))
+        live.job.step()
+    progress = live.progress()
+    assert (progress["written_count"], progress["dropped_count"]) == (4, 2)
+    assert "--eager" in progress["drop_reason"]
+
+
+def test_fsdp_gives_whole_parameters_and_a_dtensor_its_shard(script, cli, start_job, tmp_path):
+    code = """
+        import torch
+        from torch.distributed.fsdp import fully_shard
+        from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
+        rank, store = ARGS
+        torch.set_num_threads(1)
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+        torch.distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
+        mesh = init_device_mesh("cpu", (2,))
+        model = torch.nn.Sequential(torch.nn.Linear(4, 6, bias=False))
+        torch.nn.init.ones_(model[0].weight)
+        fully_shard(model[0], mesh=mesh)
+        fully_shard(model, mesh=mesh)
+        with client.job("fsdp", rank=rank, run="r") as job:
+            headrace.torch.attach(job, model)
+            model(torch.ones(1, 4)).sum().backward()
+            job.dump("x", distribute_tensor(torch.arange(4.0), mesh, [Shard(0)]), model="m")
+        torch.distributed.destroy_process_group()
+    """
+    cli("dump", "set", "fsdp", "--layer", "0", "--layer", "x", *EVERYTHING)
+    ranks = [script(code, rank, str(tmp_path / "store")) for rank in range(2)]
+    assert [rank.result() for rank in ranks] == [[], []]
+    dumped = {
+        (r.place.op, ROLES[r.place.role], r.place.gradient): np.load(folder / r.file).tolist()
+        for folder, r in start_job("fsdp").records()
+        if folder.parents[2].name == "rank_1"
+    }
+    assert dumped["x", "output", False] == [2, 3]
+    assert dumped["0", "output", False] == [[4] * 6]
+    assert dumped["0", "parameter", False] == dumped["0", "parameter", True] == [[1] * 4] * 6
 
 
 def test_torchscript_fails_the_dump(live):
@@ -439,6 +524,13 @@ def test_dump_takes_any_framework_s_values_as_they_are_now(live):
     expected = {"np": [[0, 3], [1, 4], [2, 5]], "jax.0": [1, 1], "loss": 0.5, "ids": [1, 2]}
     expected["s"] = np.eye(2)
     np.testing.assert_equal(live.tensors(), {f"x output {k}": v for k, v in expected.items()})
+
+
+@pytest.mark.filterwarnings("ignore:.*quantize")
+def test_a_quantized_tensor_is_dumped_as_its_real_values(live):
+    live.set("--layer", "x", "--data", "tensor")
+    live.job.dump("x", torch.quantize_per_tensor(torch.tensor([1.0, 2.1]), 0.5, 3, torch.qint8))
+    np.testing.assert_equal(live.tensors(), {"x output 0": [1, 2]})
 
 
 def test_an_unreadable_value_is_counted_and_raises_nothing(live, caplog):

@@ -16,6 +16,11 @@ from headrace.torch._gradients import OutputGradients
 from headrace.torch._layers import Layer, find_layers, operator_of, unwrap
 from headrace.torch._probes import OverflowProbe, Probe
 
+_PARTLY_COMPILED = (
+    "code from torch.compile ran in this step, and any calls that it made to the model are "
+    "missing; set the rule with --eager to dump those too"
+)
+
 
 def attach(job: Job, model: nn.Module, name: str | None = None) -> "Attachment":
     """Lets the job's dump rules select the model's layers, from the current step on.
@@ -41,6 +46,7 @@ class Attachment:
         self._model = model
         self._registered: dict[str, nn.Module] = {}
         self._probes: list[tuple[Layer, Probe]] = []
+        self._compiled_code = _compiled.Activity()
         self._undo = contextlib.ExitStack()
         self._find_layers()
         job._add_adapter(self)
@@ -66,10 +72,19 @@ class Attachment:
     def _end_step(self, recorder: Recorder) -> None:
         probes, self._probes = self._probes, []
         _compiled.untraced(self._undo.close)
-        if not recorder.eager and (layer := _bypassed(probes)) is not None:
-            recorder.fail(self._compiled_message(layer))
+        if not self._compiled_code.seen:
+            return
+        traced = [(layer, probe) for layer, probe in probes if _was_traced(layer)]
+        if not traced:
+            return
+        first = traced[0][0]
+        if any(probe.called for _, probe in traced):
+            recorder.drop(Site(self.name, first.name), RuntimeError(_PARTLY_COMPILED))
+        else:
+            recorder.fail(self._compiled_message(first))
 
     def _install(self, recorder: Recorder) -> None:
+        self._compiled_code = _compiled.Activity()
         layers = [each for each in self._find_layers() if self._job.will_dump(each.name, self.name)]
         for layer in layers:
             if isinstance(layer.module, torch.jit.ScriptModule):
@@ -83,6 +98,8 @@ class Attachment:
                 return
         if layers and recorder.eager:
             self._undo.enter_context(_compiled.run_uncompiled())
+        elif layers:
+            self._undo.enter_context(self._compiled_code.watched())
         gradients = OutputGradients()
         for layer in layers:
             site = Site(self.name, layer.name)
@@ -108,14 +125,6 @@ class Attachment:
             f"layer {layer.name!r} of {self.name!r} is compiled by torch.compile, where hooks "
             "never fire; set the rule with --eager to run the dumped steps uncompiled"
         )
-
-
-def _bypassed(probes: list[tuple[Layer, Probe]]) -> Layer | None:
-    """A layer that compiled code has used, if no such layer's hooks have fired."""
-    if all(probe.called for _, probe in probes):
-        return None
-    traced = [(layer, probe) for layer, probe in probes if _was_traced(layer)]
-    return traced[0][0] if traced and not any(probe.called for _, probe in traced) else None
 
 
 def _was_traced(layer: Layer | None) -> bool:

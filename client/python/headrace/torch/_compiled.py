@@ -31,6 +31,29 @@ def was_traced(module: nn.Module) -> bool | None:
     return all(marks) if marks else None
 
 
+class Activity:
+    """Whether any of the process's compiled code has run while it was watched."""
+
+    def __init__(self) -> None:
+        self.seen = False
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        frames = torch._C._dynamo.eval_frame
+
+        def on_lookup(cache_hit: bool) -> bool:
+            self.seen = True
+            return prior(cache_hit) if prior else cache_hit
+
+        prior = frames.set_guard_complete_hook(on_lookup)
+        try:
+            yield
+        finally:
+            # A hook that was set later calls this one, and must stay.
+            if (current := frames.set_guard_complete_hook(prior)) is not on_lookup:
+                frames.set_guard_complete_hook(current)
+
+
 @contextlib.contextmanager
 def run_uncompiled() -> Iterator[None]:
     """Sets compiled code aside, in the whole process, and keeps it for later."""

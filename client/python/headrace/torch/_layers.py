@@ -63,14 +63,25 @@ def find_layers(model: nn.Module, model_name: str) -> list[Layer]:
     return layers
 
 
-def parameters_of(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, torch.Tensor]]:
+def parameters_of(module: nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
     """Those that it uses itself, and not by calling another layer."""
-    for name, parameter in module._parameters.items():
-        if parameter is not None and not nn.parameter.is_lazy(parameter):
-            yield prefix + name, parameter
+    return _own_tensors(module, "_parameters")
+
+
+def buffers_of(module: nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
+    """Likewise its floating-point buffers, such as BatchNorm's running statistics."""
+    return (each for each in _own_tensors(module, "_buffers") if each[1].is_floating_point())
+
+
+def _own_tensors(
+    module: nn.Module, table: str, prefix: str = ""
+) -> Iterator[tuple[str, torch.Tensor]]:
+    for name, tensor in getattr(module, table).items():
+        if tensor is not None and not nn.parameter.is_lazy(tensor):
+            yield prefix + name, tensor
     for name, child in module._modules.items():
         if child is not None and _only_holds(child):
-            yield from parameters_of(child, f"{prefix}{name}.")
+            yield from _own_tensors(child, table, f"{prefix}{name}.")
 
 
 def operator_of(layer: Layer) -> Operator:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -12,10 +13,10 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils.hooks import RemovableHandle
 
 from headrace._recorder import Recorder, Site
-from headrace._values import INPUT, OUTPUT, PARAMETER, Value, leaves
+from headrace._values import INPUT, OUTPUT, PARAMETER, Value, leaves, plain
 from headrace.torch._gradients import Entrance, OutputGradients, watch_tensor
 from headrace.torch._hooks import hooked
-from headrace.torch._layers import parameters_of
+from headrace.torch._layers import buffers_of, parameters_of
 
 
 class Probe:
@@ -41,12 +42,13 @@ class Probe:
         self.called = True
         self._take(_tensors(INPUT, args, kwargs))
         if not _in_backward():
-            self._recorder.dump(self._site, _parameters(module))
+            self._recorder.dump(self._site, [*_parameters(module), *_buffers(module)])
+        # Not on leaving, by when FSDP has put its shards back in their place.
+        if self._recorder.selects(PARAMETER, gradient=True):
+            self._watch_parameters(module, self._dump)
 
     def _leave(self, module: nn.Module, args: Any, kwargs: dict[str, Any], output: Any) -> None:
         self._take(_tensors(OUTPUT, output))
-        if self._recorder.selects(PARAMETER, gradient=True):
-            self._watch_parameters(module, self._dump)
 
     def _take(self, values: list[Value]) -> None:
         for value in values:
@@ -79,8 +81,9 @@ class Probe:
 
 
 class _Call(NamedTuple):
-    # Copies, since the layer may overwrite its inputs.
+    # Copies, since the layer may overwrite its inputs and buffers.
     inputs: list[Value]
+    buffers: list[Value]
     entrance: Entrance | None
     at_fault: bool
 
@@ -100,13 +103,16 @@ class OverflowProbe(Probe):
             return
         inputs = _tensors(INPUT, args, kwargs)
         checked = [] if _in_backward() else [*inputs, *_parameters(module)]
-        at_fault = self._find(checked)
+        buffers = [] if _in_backward() else _buffers(module)
+        at_fault = self._find(checked) or self._find(v for v in buffers if not _may_be_mask(v))
         if at_fault:
-            self._record(checked)
-        keep = checked and not at_fault
-        copies = [v._replace(array=v.array.detach().clone()) for v in inputs] if keep else []
+            self._record([*checked, *buffers])
+        keep = not _in_backward() and not at_fault
         entrance = Entrance(inputs) if self._recorder.selects(INPUT, gradient=True) else None
-        self._calls.setdefault(threading.get_ident(), []).append(_Call(copies, entrance, at_fault))
+        if entrance is not None and not at_fault:
+            self._watch_parameters(module, functools.partial(self._on_gradient, module, entrance))
+        call = _Call(_copies(inputs if keep else []), _copies(buffers), entrance, at_fault)
+        self._calls.setdefault(threading.get_ident(), []).append(call)
 
     def _leave(self, module: nn.Module, args: Any, kwargs: dict[str, Any], output: Any) -> None:
         if not (calls := self._calls.get(threading.get_ident())):
@@ -116,20 +122,20 @@ class OverflowProbe(Probe):
         if call.at_fault:
             self._record(outputs)
         elif not _in_backward() and self._find(outputs):
-            self._record([*call.inputs, *_parameters(module), *outputs])
+            self._record([*call.inputs, *_parameters(module), *call.buffers, *outputs])
         elif call.entrance is not None:
             observe = functools.partial(self._on_gradient, module, call.entrance)
             for value in outputs:
                 self._handles += watch_tensor(value, self._guarded(observe))
             self._handles += call.entrance.watch(outputs, self._guarded(observe))
-            self._watch_parameters(module, observe)
 
     def _on_gradient(self, module: nn.Module, call: Entrance, value: Value) -> None:
         if self._at_fault_in_backward:
             self._record([value])
         elif self._find([value]):
             self._at_fault_in_backward = True
-            self._record([*_parameters(module), *self._output_gradients.of(call), value])
+            state = [*_parameters(module), *_buffers(module)]
+            self._record([*state, *self._output_gradients.of(call), value])
         elif value.role == OUTPUT:
             self._output_gradients.hold(call, value)
 
@@ -149,6 +155,24 @@ def _tensors(role: int, *parts: Any) -> list[Value]:
 def _parameters(module: nn.Module) -> list[Value]:
     found = enumerate(parameters_of(module))
     return [Value(tensor, PARAMETER, slot, label) for slot, (label, tensor) in found]
+
+
+def _buffers(module: nn.Module) -> list[Value]:
+    """They count as parameters, in the slots after those."""
+    found = enumerate(buffers_of(module), len(_parameters(module)))
+    return [Value(tensor, PARAMETER, slot, label) for slot, (label, tensor) in found]
+
+
+def _may_be_mask(buffer: Value) -> bool:
+    """Whether it has no NaN or +Inf. A buffer holds -Inf on purpose."""
+    with contextlib.suppress(Exception):  # The check itself reports what cannot be read.
+        tensor = plain(buffer.array)
+        return bool(((tensor.float() if tensor.itemsize == 1 else tensor) < math.inf).all())
+    return False
+
+
+def _copies(values: list[Value]) -> list[Value]:
+    return [value._replace(array=value.array.detach().clone()) for value in values]
 
 
 def _builds_graph() -> bool:
