@@ -24,3 +24,13 @@ cc_binary(
         "//tests/support:codec_oracle",
     ],
 )
+
+cc_binary(
+    name = "trace_fuzzer",
+    srcs = ["trace_fuzzer.cc"],
+    tags = ["manual"],
+    deps = [
+        "//server/proposals/summary:summarize",
+        "//server/proposals/trace:read_timeline",
+    ],
+)

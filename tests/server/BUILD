@@ -65,3 +65,16 @@ cc_test(
         "//tests/support:matchers",
     ],
 )
+
+cc_test(
+    name = "trace_reader_test",
+    size = "small",
+    srcs = ["trace_reader_test.cc"],
+    deps = [
+        "//server/proposals/trace:file_rank",
+        "//server/proposals/trace:read_timeline",
+        "//server/proposals/trace:trace_event",
+        "@system//:absl",
+        "@system//:gtest_main",
+    ],
+)

@@ -1,0 +1,74 @@
+#ifndef HEADRACE_SERVER_PROPOSALS_TRACE_TEXT_WINDOW_H_
+#define HEADRACE_SERVER_PROPOSALS_TRACE_TEXT_WINDOW_H_
+
+#include <isa-l/igzip_lib.h>
+
+#include <atomic>
+#include <cstdint>
+#include <fstream>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "core/base/units.h"
+#include "server/proposals/profile_files.h"
+
+namespace headrace::server {
+
+// For one event, or one value beside the events.
+inline constexpr size_t kMaxTraceValueBytes = 16 * kMiB;
+// Real traces unpack to about 30 times their size, and one event repeated to well over 100.
+inline constexpr uint64_t kMaxGzipRatio = 100;
+inline constexpr uint64_t kGzipRatioFromBytes = 256 * kMiB;
+
+// Slides over the text of a plain or gzip file, holding only what has not been consumed.
+class TextWindow {
+ public:
+  // This many bytes after text() may be read.
+  static constexpr size_t kPadding = 64;
+
+  TextWindow(const ProfileFile& file, const std::atomic<bool>& cancelled);
+
+  // Valid until the next Extend.
+  std::string_view text() const { return {buffer_.data() + begin_, end_ - begin_}; }
+  // Of text(), in the unpacked file.
+  uint64_t offset() const { return unpacked_ - (end_ - begin_); }
+  void Consume(size_t bytes) { begin_ += bytes; }
+
+  // Makes text() about twice as long, so that scanning it again after each call takes linear time.
+  // False at the end of the file, and for good once status() is an error.
+  bool Extend();
+  // Keeps the first error, and ends the text.
+  void Fail(absl::Status status);
+  // Extend does this too.
+  void CheckCancelled();
+
+  // Does not name the file.
+  const absl::Status& status() const { return status_; }
+  // What is wrong with the gzip stream, which ends there; empty if nothing is.
+  const std::string& damage() const { return damage_; }
+
+ private:
+  size_t ReadFile(char* into, size_t bytes);
+  size_t Inflate(char* into, size_t bytes);
+  void CheckSize();
+
+  const std::atomic<bool>& cancelled_;
+  std::ifstream file_;
+  std::unique_ptr<inflate_state> gzip_;  // Null for plain text.
+  std::vector<char> packed_;
+  std::vector<char> buffer_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+  uint64_t file_offset_ = 0;
+  uint64_t unpacked_ = 0;
+  bool ended_ = false;
+  absl::Status status_;
+  std::string damage_;
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_PROPOSALS_TRACE_TEXT_WINDOW_H_
