@@ -27,7 +27,9 @@ _PACKAGES = {
     "json": ["nlohmann_json"],
     "protobuf": ["protobuf"],
     "re2": ["re2"],
+    "simdjson": ["simdjson"],
     "sqlite": ["sqlite3"],
+    "zlib": ["zlib"],
 }
 
 # libgrpc.so shares unique symbols with grpcio's own copy and crashes beside it,
@@ -62,9 +64,12 @@ def _library(name, flags, defines = []):
 def _system_libraries_impl(ctx):
     lines = ['package(default_visibility = ["//visibility:public"])']
     for name, packages in _PACKAGES.items():
-        # The layout of httplib's classes depends on the options that it was built with.
-        defines = [flag[2:] for flag in _flags(ctx, ["--cflags"] + packages, "-DCPPHTTPLIB")]
+        # The layout of these libraries' classes depends on the options that they were built with.
+        defines = [flag[2:] for flag in _flags(ctx, ["--cflags"] + packages, ("-DCPPHTTPLIB", "-DSIMDJSON"))]
         lines.append(_library(name, _link_flags(ctx, packages), defines))
+
+    # It has no pkg-config file.
+    lines.append(_library("csv", ["-lcsv"]))
     archives = ["-l:lib%s.a" % name for name in _GRPC_ARCHIVES]
     others = [flag for flag in _link_flags(ctx, ["--static", "grpc++"]) if flag[2:] not in _GRPC_ARCHIVES]
     lines.append(_library("grpc_static", archives + others))

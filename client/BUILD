@@ -61,7 +61,7 @@ cc_library(
         ":job",
         ":options",
         ":producer",
-        ":settings_watch",
+        ":watch",
         "//client/device:backends",
         "//client/device:device_registry",
         "//client/job:rank_state",
@@ -143,6 +143,7 @@ cc_library(
         "//client/job:rank_state",
         "//core/dump:rule",
         "//core/operator",
+        "//core/passes:pass_table",
         "//proto/headrace/v1:job",
         "@system//:absl",
     ],
@@ -171,16 +172,17 @@ cc_library(
     ],
 )
 
-cc_binary(
+cc_library(
     name = "watch",
     srcs = ["watch.cc"],
+    hdrs = ["watch.h"],
     deps = [
         ":await",
         ":fork_guard",
-        ":settings_watch",
         "//client/stream:stream_driver",
         "//core/base:status",
         "//proto/headrace/v1:job",
-        "@system//:protobuf",
+        "//proto/headrace/v1:pass",
+        "@system//:absl",
     ],
 )

@@ -11,7 +11,7 @@
 #include "client/job.h"
 #include "client/options.h"
 #include "client/producer.h"
-#include "client/settings_watch.h"
+#include "client/watch.h"
 #include "core/base/status.h"
 #include "headrace/v1/channel.pb.h"
 #include "headrace/v1/daemon.pb.h"
@@ -64,7 +64,8 @@ class Client {
   // at most for the job's settings, and does not fail if the daemon is away.
   absl::StatusOr<Job> NewJob(const std::string& name, const JobOptions& options = {}) const;
 
-  absl::StatusOr<SettingsWatch> Watch(const std::string& job) const;
+  absl::StatusOr<JobWatch> WatchJob(const std::string& job) const;
+  absl::StatusOr<PassWatch> WatchPasses(const std::string& job) const;
 
   // Waits until every attached rank has applied the job's settings; for "default", in every job.
   absl::StatusOr<v1::GetDumpStatusResponse> WaitForRanks(const std::string& job,

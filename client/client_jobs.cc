@@ -14,6 +14,14 @@ namespace {
 
 constexpr size_t kMaxNamedRanks = 8;
 
+template <typename Watch>
+absl::StatusOr<Watch> Follow(std::shared_ptr<Connection> connection, const char* method,
+                             const std::string& job) {
+  HEADRACE_RETURN_IF_ERROR(CheckNotForked());
+  HEADRACE_RETURN_IF_ERROR(CheckName("job", job));
+  return Watch(StartWatch(std::move(connection), method, job));
+}
+
 absl::StatusOr<v1::GetDumpStatusResponse> StatusOf(const Client& client, const std::string& job) {
   v1::GetDumpStatusRequest request;
   request.set_job(job);
@@ -55,10 +63,12 @@ absl::StatusOr<Job> Client::NewJob(const std::string& name, const JobOptions& op
   return Job(std::move(state));
 }
 
-absl::StatusOr<SettingsWatch> Client::Watch(const std::string& job) const {
-  HEADRACE_RETURN_IF_ERROR(CheckNotForked());
-  HEADRACE_RETURN_IF_ERROR(CheckName("job", job));
-  return SettingsWatch(connection_, job);
+absl::StatusOr<JobWatch> Client::WatchJob(const std::string& job) const {
+  return Follow<JobWatch>(connection_, "/headrace.v1.JobService/WatchJob", job);
+}
+
+absl::StatusOr<PassWatch> Client::WatchPasses(const std::string& job) const {
+  return Follow<PassWatch>(connection_, "/headrace.v1.PassService/WatchPasses", job);
 }
 
 absl::StatusOr<v1::GetDumpStatusResponse> Client::WaitForRanks(const std::string& job,

@@ -78,6 +78,27 @@ void Job::CountDropped(absl::string_view reason) {
   state_->LogNotices();
 }
 
+bool Job::PassEnabled(absl::string_view name) const {
+  const bool enabled = state_->passes().Enabled(name);
+  state_->LogNotices();
+  return enabled;
+}
+
+std::shared_ptr<const PassTable> Job::passes() const { return state_->passes().table(); }
+
+std::vector<v1::PassSwitch> Job::SwitchesForCompiler(v1::PassSection section,
+                                                     std::span<const std::string> unsupported) {
+  std::vector<v1::PassSwitch> switches = state_->passes().ForCompiler(section, unsupported, step());
+  state_->LogNotices();
+  return switches;
+}
+
+bool Job::RecompileDue() const { return state_->passes().recompile_due(); }
+
+absl::Status Job::RegisterPass(const v1::PassInfo& pass) {
+  return InForkedChild() ? state_->passes().Register(pass) : state_->RegisterPass(pass);
+}
+
 v1::Rank Job::Describe() const { return InForkedChild() ? v1::Rank() : state_->Describe(); }
 
 absl::Status Job::Flush(absl::Duration timeout) {

@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "client/job/dump_value.h"
 #include "core/operator/operator.h"
+#include "core/passes/pass_table.h"
 #include "headrace/v1/job.pb.h"
 
 namespace headrace {
@@ -19,8 +20,8 @@ class RankState;
 
 // One rank's handle on its job. Thread-safe, and cheap to copy.
 //
-// It is made for a training loop: but for Flush() and Close(), no call waits for the
-// daemon, and none fails. What goes wrong is logged once and shows in Describe() and in
+// It is made for a training loop: but for Flush(), Close() and RegisterPass(), no call waits for
+// the daemon, and none fails. What goes wrong is logged once and shows in Describe() and in
 // `headrace dump status`. In a forked child, and after Close(), it dumps nothing.
 class Job {
  public:
@@ -59,6 +60,22 @@ class Job {
   void FailDump(absl::string_view reason);
   // For adapters: a selected tensor could not be read.
   void CountDropped(absl::string_view reason);
+
+  // Whether a pass is on, by its name, CANN name or code. True for one that nothing knows.
+  bool PassEnabled(absl::string_view name) const;
+  // Every pass with its answer, and the tuning switches.
+  std::shared_ptr<const PassTable> passes() const;
+
+  // The section's passes that are set, which the rank then reports as what it compiled with. Those
+  // in `unsupported` are left out.
+  std::vector<v1::PassSwitch> SwitchesForCompiler(v1::PassSection section,
+                                                  std::span<const std::string> unsupported = {});
+  // Whether that would now give other switches than it last did.
+  bool RecompileDue() const;
+
+  // For a job's set-up: adds a pass of its own. It waits two seconds at most for the daemon, and
+  // fails only if `pass` is not valid.
+  absl::Status RegisterPass(const v1::PassInfo& pass);
 
   // This rank as it reports itself.
   v1::Rank Describe() const;

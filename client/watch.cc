@@ -1,6 +1,4 @@
-#include "client/settings_watch.h"
-
-#include <google/protobuf/util/message_differencer.h>
+#include "client/watch.h"
 
 #include "client/await.h"
 #include "client/fork_guard.h"
@@ -10,16 +8,16 @@
 
 namespace headrace {
 
-class SettingsWatch::Stream final : private StreamProtocol {
+class WatchStream final : private StreamProtocol {
  public:
-  Stream(std::shared_ptr<Connection> connection, std::string job)
+  WatchStream(std::shared_ptr<Connection> connection, std::string method, std::string job)
       : connection_(std::move(connection)),
         job_(std::move(job)),
-        driver_(connection_, "/headrace.v1.JobService/WatchJob", *this) {
+        driver_(connection_, std::move(method), *this) {
     driver_.Start();
   }
 
-  absl::StatusOr<v1::Snapshot> Next(Time deadline) {
+  absl::StatusOr<std::string> Next(Time deadline) {
     MutexLock lock(mutex_);
     const absl::Status waited = Await(*connection_, mutex_, changed_, deadline, [this] {
       mutex_.AssertHeld();
@@ -44,16 +42,11 @@ class SettingsWatch::Stream final : private StreamProtocol {
   std::optional<OutgoingMessage> Compose(Time&) override { return std::nullopt; }
 
   absl::Status Handle(IncomingMessage message) override {
-    v1::WatchJobResponse response;
-    if (!response.ParseFromString(message.fields)) {
-      return absl::InternalError("the daemon's answer is not a WatchJobResponse");
-    }
     backoff_.Reset();
     give_up_.reset();
     MutexLock lock(mutex_);
-    unread_ |= !latest_ ||
-               !google::protobuf::util::MessageDifferencer::Equals(*latest_, response.snapshot());
-    latest_ = std::move(*response.mutable_snapshot());
+    unread_ |= latest_ != message.fields;
+    latest_ = std::move(message.fields);
     changed_.NotifyAll();
     return absl::OkStatus();
   }
@@ -76,18 +69,23 @@ class SettingsWatch::Stream final : private StreamProtocol {
   std::optional<Time> give_up_;
   Mutex mutex_;
   CondVar changed_;
-  std::optional<v1::Snapshot> latest_ ABSL_GUARDED_BY(mutex_);
+  std::optional<std::string> latest_ ABSL_GUARDED_BY(mutex_);
   bool unread_ ABSL_GUARDED_BY(mutex_) = false;
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   StreamDriver driver_;
 };
 
-SettingsWatch::SettingsWatch(std::shared_ptr<Connection> connection, const std::string& job)
-    : stream_(LeakInForkedChild(new Stream(std::move(connection), job))) {}
+std::shared_ptr<WatchStream> StartWatch(std::shared_ptr<Connection> connection, std::string method,
+                                        const std::string& job) {
+  return LeakInForkedChild(new WatchStream(std::move(connection), std::move(method), job));
+}
 
-absl::StatusOr<v1::Snapshot> SettingsWatch::Next(absl::Duration timeout) {
+absl::Status AwaitNext(WatchStream& stream, absl::Duration timeout,
+                       google::protobuf::Message& response) {
   HEADRACE_RETURN_IF_ERROR(CheckNotForked());
-  return stream_->Next(DeadlineAfter(timeout));
+  HEADRACE_ASSIGN_OR_RETURN(const std::string bytes, stream.Next(DeadlineAfter(timeout)));
+  if (response.ParseFromString(bytes)) return absl::OkStatus();
+  return absl::InternalError("the daemon's answer is not a " + response.GetTypeName());
 }
 
 }  // namespace headrace

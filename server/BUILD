@@ -32,6 +32,7 @@ cc_library(
         "//server/channel:registry",
         "//server/dump:dump_control",
         "//server/jobs",
+        "//server/passes:pass_control",
         "//server/settings",
         "//server/settings:sqlite_store",
         "@system//:absl",

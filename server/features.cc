@@ -12,6 +12,7 @@ absl::StatusOr<std::unique_ptr<Features>> Features::Open(const Options& options)
   HEADRACE_ASSIGN_OR_RETURN(auto store, OpenSqliteStore(options.state_dir / "settings.db"));
   HEADRACE_ASSIGN_OR_RETURN(self->settings, Settings::Open(std::move(store)));
   self->jobs = std::make_unique<Jobs>(*self->settings, options.state_dir / "jobs");
+  self->passes = std::make_unique<PassControl>(*self->jobs);
   self->dump_dir = std::make_unique<DumpDir>(options.dump_dir);
   self->tap = std::make_unique<ChannelTap>(*self->jobs, *self->dump_dir);
   HEADRACE_ASSIGN_OR_RETURN(

@@ -8,6 +8,7 @@
 #include "server/channel/registry.h"
 #include "server/dump/dump_control.h"
 #include "server/jobs/jobs.h"
+#include "server/passes/pass_control.h"
 #include "server/settings/settings.h"
 
 namespace headrace::server {
@@ -26,6 +27,7 @@ struct Features {
 
   std::unique_ptr<Settings> settings;
   std::unique_ptr<Jobs> jobs;
+  std::unique_ptr<PassControl> passes;
   std::unique_ptr<DumpDir> dump_dir;
   std::unique_ptr<ChannelTap> tap;
   std::unique_ptr<Registry> channels;

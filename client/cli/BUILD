@@ -125,7 +125,7 @@ cc_library(
         ":context",
         ":dump_rule_flags",
         ":dump_rule_text",
-        ":dump_status",
+        ":rank_wait",
         ":terminal",
         "//core/base:file",
         "//core/dump:rule",
@@ -191,8 +191,10 @@ cc_library(
         ":dump_status",
         ":terminal",
         "//core/base:status",
+        "//core/passes:pass_table",
         "//core/settings:snapshot",
         "//core/wire:timestamp",
+        "@system//:absl",
         "@system//:cli11",
     ],
 )
@@ -201,15 +203,72 @@ cc_binary(
     name = "headrace",
     srcs = ["main.cc"],
     deps = [
+        ":bisect_command",
         ":channel_commands",
         ":context",
         ":dump_file_commands",
         ":dump_rule_commands",
         ":dump_status",
         ":job_commands",
+        ":pass_commands",
+        ":pass_file_commands",
         ":terminal",
         "//core/base:names",
         "//core/base:version",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
+    name = "pass_commands",
+    srcs = ["pass_commands.cc"],
+    hdrs = ["pass_commands.h"],
+    deps = [
+        ":context",
+        ":pass_text",
+        ":rank_wait",
+        "//core/base:status",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
+    name = "pass_file_commands",
+    srcs = ["pass_file_commands.cc"],
+    hdrs = ["pass_file_commands.h"],
+    deps = [
+        ":context",
+        ":pass_text",
+        ":rank_wait",
+        ":terminal",
+        "//core/base:file",
+        "//core/base:status",
+        "//core/config:setting",
+        "//core/passes:stored_settings",
+        "//core/wire:text",
+        "//proto/headrace/v1:pass",
+        "@system//:absl",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
+    name = "pass_text",
+    srcs = ["pass_text.cc"],
+    hdrs = ["pass_text.h"],
+    deps = [
+        ":terminal",
+        "//proto/headrace/v1:pass",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "rank_wait",
+    hdrs = ["rank_wait.h"],
+    deps = [
+        ":context",
+        ":dump_status",
         "@system//:cli11",
     ],
 )

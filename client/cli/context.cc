@@ -40,7 +40,7 @@ absl::Status Context::Run(ClientOptions options) {
 }
 
 void Context::Print(const google::protobuf::Message& message, const std::string& text) const {
-  std::cout << (json_ ? ToJson(message) : text);
+  std::cout << (json_ ? ToJson(message) : text) << std::flush;
 }
 
 void AddJobArgument(CLI::App& command, std::string& job) {

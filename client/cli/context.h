@@ -64,6 +64,16 @@ class Context {
   void Warn(absl::string_view message) const { options_.log(message); }
   bool json() const { return json_; }
 
+  // Prints each of a watch's responses until an interrupt.
+  template <typename Response, typename Format>
+  absl::Status Follow(Watch<Response>& watch, Format format) const {
+    while (true) {
+      const absl::StatusOr<Response> response = watch.Next();
+      if (!response.ok()) return Interrupted() ? absl::OkStatus() : response.status();
+      Print(*response, format(*response));
+    }
+  }
+
   // Prints the message under --json, and otherwise the text.
   void Print(const google::protobuf::Message& message, const std::string& text) const;
 

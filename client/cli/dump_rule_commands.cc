@@ -6,7 +6,7 @@
 #include "CLI/CLI.hpp"
 #include "client/cli/dump_rule_flags.h"
 #include "client/cli/dump_rule_text.h"
-#include "client/cli/dump_status.h"
+#include "client/cli/rank_wait.h"
 #include "client/cli/terminal.h"
 #include "core/base/file.h"
 #include "core/dump/rule.h"
@@ -20,26 +20,6 @@ namespace {
 void AddJob(CLI::App& command, std::string& job) {
   command.add_option("job", job, "The job's name")->required();
 }
-
-// --wait and --timeout.
-class Wait {
- public:
-  void AddTo(CLI::App& command) {
-    CLI::Option* wait =
-        command.add_flag("--wait", wanted_, "Return once all attached ranks have applied it");
-    AddDurationOption(command, "--timeout", timeout_, "The longest wait. Default: no limit")
-        ->needs(wait);
-  }
-
-  absl::Status Run(const Client& client, const Context& context, const std::string& job) const {
-    std::cout.flush();
-    return wanted_ ? AwaitRanks(client, context, job, timeout_) : absl::OkStatus();
-  }
-
- private:
-  bool wanted_ = false;
-  absl::Duration timeout_ = absl::InfiniteDuration();
-};
 
 template <typename Response>
 std::string DescribeChange(const std::string& job, const Response& response) {
@@ -65,7 +45,7 @@ void AddSet(CLI::App& dump, Context& context) {
   struct Arguments {
     v1::SetDumpRuleRequest request;
     RuleSpec spec;
-    Wait wait;
+    RankWait wait;
   };
   const auto arguments = std::make_shared<Arguments>();
   const auto run = [arguments, &context](const Client& client) -> absl::Status {
@@ -90,7 +70,7 @@ std::pair<CLI::App&, v1::UpdateDumpRuleRequest&> AddUpdate(CLI::App& parent, Con
                                                            const std::string& name,
                                                            const std::string& help) {
   const auto request = std::make_shared<v1::UpdateDumpRuleRequest>();
-  const auto wait = std::make_shared<Wait>();
+  const auto wait = std::make_shared<RankWait>();
   const auto run = [request, wait, &context](const Client& client) -> absl::Status {
     HEADRACE_ASSIGN_OR_RETURN(const auto response,
                               client.Call<v1::UpdateDumpRuleResponse>(*request));

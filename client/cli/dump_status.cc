@@ -25,6 +25,9 @@ class Remarks {
     if (dump.dropped_count() > 0) Add(who, absl::StrCat("dropped tensors: ", dump.drop_reason()));
     if (dump.has_overflow())
       Add(who, absl::StrCat("overflow: ", DescribeOverflow(dump.overflow())));
+    if (dump.overflow_count() > 1)
+      Add(who, absl::StrCat("that was the first of ", dump.overflow_count(),
+                            "; dump list has the others"));
   }
 
   std::string Format(absl::string_view kind) const {
@@ -47,11 +50,6 @@ class Remarks {
   using Line = std::pair<std::string, std::vector<std::string>>;
   std::vector<Line> lines_;
 };
-
-std::string StateWords(v1::DumpState state) {
-  return absl::AsciiStrToLower(
-      absl::StrReplaceAll(v1::DumpState_Name(state), {{"DUMP_STATE_", ""}, {"_", " "}}));
-}
 
 std::string Written(const v1::DumpProgress& dump) {
   if (dump.written_count() == 0) return "0";
@@ -80,11 +78,27 @@ std::string FormatStatus(const v1::GetDumpStatusResponse& status) {
                     Printable(status.dump_dir()), "; expiry at ",
                     FormatTimestamp(status.expire_time()), "\n");
   }
+  if (!status.detail().empty() && status.ranks().empty() && status.channels().empty()) {
+    absl::StrAppend(&text, "Stopped: ", Printable(status.detail()), "\n");
+  }
+  for (const v1::RankOverflow& kept : status.overflows()) {
+    const auto tells = [&](const v1::Rank& rank) {
+      return rank.run() == kept.run() && rank.rank() == kept.rank() && rank.dump().has_overflow();
+    };
+    if (std::ranges::any_of(status.ranks(), tells)) continue;
+    absl::StrAppend(&text, "Overflow in run ", kept.run(), ", rank ", kept.rank(), ": ",
+                    Printable(DescribeOverflow(kept.overflow())), "\n");
+  }
   if (!status.ranks().empty() || status.channels().empty()) text += FormatRanks(status.ranks());
   return status.channels().empty() ? text : text + FormatChannels(status);
 }
 
 }  // namespace
+
+std::string StateWords(v1::DumpState state) {
+  return absl::AsciiStrToLower(
+      absl::StrReplaceAll(v1::DumpState_Name(state), {{"DUMP_STATE_", ""}, {"_", " "}}));
+}
 
 std::string FormatRanks(const google::protobuf::RepeatedPtrField<v1::Rank>& ranks) {
   if (ranks.empty()) return "No rank is attached.\n";
@@ -106,7 +120,6 @@ std::string FormatRanks(const google::protobuf::RepeatedPtrField<v1::Rank>& rank
 
 absl::Status AwaitRanks(const Client& client, const Context& context, const std::string& job,
                         absl::Duration timeout) {
-  std::cout.flush();
   HEADRACE_ASSIGN_OR_RETURN(const v1::GetDumpStatusResponse status,
                             client.WaitForRanks(job, timeout));
   if (!context.json()) std::cout << FormatRanks(status.ranks());

@@ -1,12 +1,12 @@
 #include "client/cli/job_commands.h"
 
-#include <iostream>
-
 #include "CLI/CLI.hpp"
+#include "absl/strings/str_join.h"
 #include "client/cli/dump_rule_text.h"
 #include "client/cli/dump_status.h"
 #include "client/cli/terminal.h"
 #include "core/base/status.h"
+#include "core/passes/pass_table.h"
 #include "core/settings/snapshot.h"
 #include "core/wire/timestamp.h"
 
@@ -21,8 +21,7 @@ std::string FormatJobs(const v1::ListJobsResponse& listed) {
   for (const v1::Job& job : listed.jobs()) {
     rows.push_back({job.name(), absl::StrCat(job.revision()), job.run().empty() ? "-" : job.run(),
                     absl::StrCat(job.attached_count()),
-                    job.has_step() ? absl::StrCat(job.step()) : "-",
-                    job.dump_enabled() ? "on" : "off"});
+                    job.has_step() ? absl::StrCat(job.step()) : "-", StateWords(job.dump_state())});
   }
   return FormatTable(rows);
 }
@@ -37,7 +36,14 @@ std::string FormatSnapshot(const v1::Snapshot& snapshot) {
   const v1::DumpRule* rule = DumpRuleOf(snapshot);
   absl::StrAppend(&text, "\nDump", rule && !own.settings().has_dump() ? " (from job default)" : "",
                   ": ", rule ? DescribeRule(*rule) : "no rule", "\n");
-  return text;
+  const PassTable table(snapshot);
+  std::vector<std::string> switched;
+  for (const v1::PassDecision& pass : table.decisions()) {
+    if (pass.enabled() != pass.info().off_by_default()) continue;
+    switched.push_back(absl::StrCat(pass.info().name(), pass.enabled() ? " on" : " off"));
+  }
+  return absl::StrCat(text, "Passes: ",
+                      switched.empty() ? "at their defaults" : absl::StrJoin(switched, ", "), "\n");
 }
 
 std::string FormatJob(const v1::GetJobResponse& response) {
@@ -74,16 +80,10 @@ std::string FormatOperators(const v1::ListOperatorsResponse& listed) {
   return FormatTable(rows);
 }
 
-absl::Status Watch(const Client& client, const Context& context, const std::string& job) {
-  HEADRACE_ASSIGN_OR_RETURN(SettingsWatch watch, client.Watch(job));
-  v1::WatchJobResponse response;
-  while (true) {
-    absl::StatusOr<v1::Snapshot> snapshot = watch.Next();
-    if (!snapshot.ok()) return context.Interrupted() ? absl::OkStatus() : snapshot.status();
-    *response.mutable_snapshot() = *std::move(snapshot);
-    context.Print(response, FormatSnapshot(response.snapshot()));
-    std::cout.flush();
-  }
+absl::Status Follow(const Client& client, const Context& context, const std::string& job) {
+  HEADRACE_ASSIGN_OR_RETURN(JobWatch watch, client.WatchJob(job));
+  return context.Follow(watch,
+                        [](const auto& response) { return FormatSnapshot(response.snapshot()); });
 }
 
 }  // namespace
@@ -107,7 +107,7 @@ void AddJobCommands(CLI::App& app, Context& context) {
   const auto job = std::make_shared<std::string>();
   AddJobArgument(context.AddCommand(group, "watch", "Print a job's settings whenever they change",
                                     [job, &context](const Client& client) {
-                                      return Watch(client, context, *job);
+                                      return Follow(client, context, *job);
                                     }),
                  *job);
 }

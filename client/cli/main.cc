@@ -3,12 +3,15 @@
 #include <iostream>
 
 #include "CLI/CLI.hpp"
+#include "client/cli/bisect_command.h"
 #include "client/cli/channel_commands.h"
 #include "client/cli/context.h"
 #include "client/cli/dump_file_commands.h"
 #include "client/cli/dump_rule_commands.h"
 #include "client/cli/dump_status.h"
 #include "client/cli/job_commands.h"
+#include "client/cli/pass_commands.h"
+#include "client/cli/pass_file_commands.h"
 #include "client/cli/terminal.h"
 #include "core/base/names.h"
 #include "core/base/version.h"
@@ -38,7 +41,8 @@ std::string ExplainUsageError(CLI::App& app, const CLI::ParseError& error) {
   for (const CLI::Option* option : deepest->get_options()) {
     for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
   }
-  const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
+  std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
+  std::erase(unknown, "--");
   std::string cause = error.what();
   if (!unknown.empty() && (unknown[0].starts_with("-") || !deepest->get_subcommands({}).empty())) {
     const std::string word = unknown[0].substr(0, unknown[0].find('='));
@@ -60,6 +64,10 @@ int Main(int argc, char** argv) {
   AddDumpRuleCommands(dump, context);
   AddDumpStatusCommand(dump, context);
   AddDumpFileCommands(dump, context);
+  CLI::App& pass = Context::AddGroup(app, "pass", "Ask, flip and bisect a job's compiler passes");
+  AddPassCommands(pass, context);
+  AddPassFileCommands(pass, context);
+  AddBisectCommand(pass, context);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {

@@ -90,8 +90,23 @@ cc_library(
     hdrs = ["notices.h"],
     deps = [
         "//client:connection",
+        "//client:fork_guard",
         "//core/base:mutex",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "pass_switches",
+    srcs = ["pass_switches.cc"],
+    hdrs = ["pass_switches.h"],
+    deps = [
+        ":notices",
+        "//client:fork_guard",
+        "//core/base:mutex",
+        "//core/base:status",
+        "//core/passes:pass_edits",
+        "//core/passes:pass_table",
     ],
 )
 
@@ -114,6 +129,7 @@ cc_library(
     hdrs = ["rank_state.h"],
     deps = [
         ":dumper",
+        ":pass_switches",
         "//client:calls",
         "//client:environment",
         "//client:fork_guard",
@@ -123,6 +139,7 @@ cc_library(
         "//core/dump:layout",
         "//core/settings:snapshot",
         "//core/wire:text",
+        "//proto/headrace/v1:pass",
         "@system//:absl",
     ],
 )

@@ -9,6 +9,7 @@ namespace {
 
 // A rank's whole report must stay within what the daemon takes.
 constexpr size_t kMaxTextBytes = 1500;
+constexpr uint32_t kLoggedOverflows = 10;
 
 }  // namespace
 
@@ -29,8 +30,10 @@ void DumpTally::NoteMatch(bool any, std::string unmatched) {
 }
 
 void DumpTally::NoteOverflow(const v1::Overflow& overflow) {
-  notices_.Add(absl::StrCat("overflow: ", DescribeOverflow(overflow)));
   MutexLock lock(mutex_);
+  progress_.set_overflow_count(progress_.overflow_count() + 1);
+  if (progress_.overflow_count() <= kLoggedOverflows)
+    notices_.Add(absl::StrCat("overflow: ", DescribeOverflow(overflow)));
   if (progress_.has_overflow()) return;
   *progress_.mutable_overflow() = overflow;
   progress_.mutable_overflow()->set_operator_text(

@@ -12,6 +12,8 @@ namespace {
 
 // Finding near names is slow, and a job may name new layers in every step.
 constexpr int kMaxMatchReports = 8;
+// More than a step's index has room for.
+constexpr size_t kMaxPlacesPerStep = 1 << 20;
 // The daemon's clock decides, unless the daemon is away.
 constexpr auto kOwnExpiryDelay = std::chrono::seconds(1);
 
@@ -80,6 +82,7 @@ void Dumper::BeginStep(uint64_t step) {
   MutexLock lock(mutex_);
   step_ = step;
   overflow_site_.reset();
+  if (!calls_.empty()) calls_.clear();
   bool active = course_.for_this_rank && !course_.tally->ended();
   if (active && Clock::now() >= course_.expiry) {
     course_.tally->End(Progress(v1::DUMP_STATE_EXPIRED, "the rule has expired"));
@@ -159,9 +162,7 @@ bool Dumper::FindOverflow(const DumpSite& site, const DumpValue& value) {
     return false;
   }
   const v1::TensorStatistics& figures = record->statistics();
-  const bool infinite = figures.negative_inf_count() + figures.positive_inf_count() > 0;
-  const bool found =
-      figures.nan_count() > 0 || (infinite && !pass->selector->rule().overflow().nan_only());
+  const bool found = IsOverflow(pass->selector->rule(), figures);
   MutexLock lock(mutex_);
   if (course_.tally != pass->tally || step_ != pass->step || overflow_site_) return false;
   if (!found) {
@@ -170,7 +171,8 @@ bool Dumper::FindOverflow(const DumpSite& site, const DumpValue& value) {
     return false;
   }
   overflow_site_.emplace(site.model, site.op);
-  ++course_.overflows;
+  // One whose tensors cannot be saved is still reported.
+  if (link_.attached()) ++course_.overflows;
   v1::Overflow overflow;
   *overflow.mutable_place() = record->place();
   *overflow.mutable_statistics() = figures;
@@ -182,12 +184,17 @@ bool Dumper::FindOverflow(const DumpSite& site, const DumpValue& value) {
 
 void Dumper::Record(const DumpSite& site, const DumpValue& value) {
   std::optional<Pass> pass;
+  uint32_t call = 0;
   {
     MutexLock lock(mutex_);
     pass = Admit(site);
     const bool at_overflow =
         overflow_site_ && overflow_site_->first == site.model && overflow_site_->second == site.op;
     if (!pass || (pass->selector->rule().has_overflow() && !at_overflow)) return;
+    const auto place =
+        std::tie(site.model, site.op, value.role, value.slot, value.label, value.gradient);
+    if (calls_.size() < kMaxPlacesPerStep)
+      call = calls_[absl::Hash<std::decay_t<decltype(place)>>()(place)]++;
   }
   DumpTally& tally = *pass->tally;
   const v1::DumpRule& rule = pass->selector->rule();
@@ -202,6 +209,8 @@ void Dumper::Record(const DumpSite& site, const DumpValue& value) {
   absl::StatusOr<v1::DumpRecord> record = MakeRecord(pass->step, site, value);
   if (!record.ok()) return tally.NoteDropped(record.status().message());
 
+  record->set_call(call);
+  record->set_attempt_micros(attempt_micros_);
   DumpQueue::Entry entry = {pass->tally};
   *entry.item.mutable_record() = *std::move(record);
   entry.item.set_operator_number(pass->operator_number);

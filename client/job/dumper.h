@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/container/node_hash_map.h"
+#include "absl/time/clock.h"
 #include "client/job/dump_queue.h"
 #include "client/job/dump_tally.h"
 #include "client/job/dump_value.h"
@@ -73,6 +74,7 @@ class Dumper {
   std::optional<Pass> Admit(const DumpSite& site) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const uint32_t rank_;
+  const uint64_t attempt_micros_ = absl::ToUnixMicros(absl::Now());
   const RankLink& link_;
   DumpQueue& queue_;
   Notices& notices_;
@@ -84,6 +86,7 @@ class Dumper {
   // The model and the layer of this step's overflow.
   std::optional<std::pair<std::string, std::string>> overflow_site_ ABSL_GUARDED_BY(mutex_);
   absl::node_hash_map<Operator, uint32_t> operators_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<size_t, uint32_t> calls_ ABSL_GUARDED_BY(mutex_);  // By the place's hash.
   LayerTable layers_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -7,15 +7,18 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "client/connection.h"
+#include "client/fork_guard.h"
 #include "core/base/mutex.h"
 
 namespace headrace {
 
 // What a rank has to tell its user. Any thread adds to it, and the training loop's thread logs
-// it, as only that may call into Python.
+// it, as only that may call into Python. It is silent in a forked child, where its lock may be
+// held.
 class Notices {
  public:
   void Add(std::string text) {
+    if (InForkedChild()) return;
     MutexLock lock(mutex_);
     if (waiting_.size() < kMaxNotices) waiting_.push_back(std::move(text));
     any_ = true;
@@ -23,6 +26,7 @@ class Notices {
 
   // Only the first time for each `key`.
   void AddOnce(absl::string_view key, std::string text) {
+    if (InForkedChild()) return;
     {
       MutexLock lock(mutex_);
       if (said_.size() >= kMaxNotices || !said_.emplace(key).second) return;
@@ -31,7 +35,7 @@ class Notices {
   }
 
   void LogTo(const Connection& connection, absl::string_view job, uint32_t rank) {
-    if (!any_.load(std::memory_order_relaxed)) return;
+    if (!any_.load(std::memory_order_relaxed) || InForkedChild()) return;
     std::vector<std::string> texts;
     {
       MutexLock lock(mutex_);

@@ -10,11 +10,15 @@
 #include "core/dump/layout.h"
 #include "core/settings/snapshot.h"
 #include "core/wire/text.h"
+#include "headrace/v1/pass.pb.h"
 
 namespace headrace {
 namespace {
 
 constexpr uint64_t kMinQueueBytes = 64 * kKiB;
+// The rest of a report takes up to 12 KiB, and the daemon takes 28.
+constexpr size_t kMaxCompilationBytes = 15 * kKiB;
+constexpr auto kRegistrationWait = std::chrono::seconds(2);
 
 }  // namespace
 
@@ -108,14 +112,43 @@ void RankState::Close() {
   LogNotices();
 }
 
+absl::Status RankState::RegisterPass(const v1::PassInfo& pass) {
+  HEADRACE_RETURN_IF_ERROR(passes_.Register(pass));
+  if (link_.attached()) SendRegistrations();
+  LogNotices();
+  return absl::OkStatus();
+}
+
+void RankState::SendRegistrations() {
+  v1::RegisterPassesRequest request;
+  *request.mutable_passes() = passes_.Unconfirmed();
+  if (request.passes().empty()) return;
+  request.set_job(job_);
+  request.mutable_change()->set_author(DefaultAuthor());
+  v1::RegisterPassesResponse response;
+  const Time deadline = Clock::now() + kRegistrationWait;
+  const absl::Status status =
+      connection_->Call(connection_->Dial(), "/headrace.v1.PassService/RegisterPasses", request,
+                        &response, [&] { return Clock::now() >= deadline; });
+  // These two are tried again with the next snapshot.
+  if (absl::IsUnavailable(status) || absl::IsCancelled(status)) return;
+  passes_.Confirm(request.passes());
+  if (!status.ok())
+    notices_.Add(absl::StrCat("a pass is known in this rank only: ", status.message()));
+}
+
 void RankState::Receive(const v1::Snapshot& snapshot) {
+  SendRegistrations();
   Compiled compiled = {snapshot.own().revision(), snapshot.fallback().revision()};
+  compiled.snapshot = snapshot;
+  compiled.times = snapshot.own().create_time().SerializeAsString() +
+                   snapshot.fallback().create_time().SerializeAsString();
   if (const v1::DumpRule* rule = DumpRuleOf(snapshot)) {
     compiled.rule_id = rule->id();
     compiled.selector = DumpSelector::Create(*rule);
   }
   const auto identity = [](const Compiled& settings) {
-    return std::tie(settings.revision, settings.default_revision, settings.rule_id);
+    return std::tie(settings.revision, settings.default_revision, settings.times);
   };
   MutexLock lock(mutex_);
   arrived_.reset();
@@ -126,6 +159,7 @@ void RankState::BeginStep() {
   if (arrived_) {
     applied_ = *std::exchange(arrived_, std::nullopt);
     applied_step_ = step_;
+    passes_.Apply(std::move(applied_.snapshot));
     if (applied_.selector.ok()) {
       dumper_.Apply(*applied_.selector, step_);
     } else {
@@ -148,6 +182,13 @@ v1::Rank RankState::Report() const {
   rank.set_applied_default_revision(applied_.default_revision);
   rank.set_applied_step(applied_step_);
   *rank.mutable_dump() = dumper_.Describe();
+  if (std::optional<v1::Compilation> compilation = passes_.Describe()) {
+    if (compilation->ByteSizeLong() > kMaxCompilationBytes) {
+      compilation->clear_sections();
+      compilation->clear_switches();
+    }
+    *rank.mutable_compilation() = *std::move(compilation);
+  }
   return rank;
 }
 

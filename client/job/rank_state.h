@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/job/dumper.h"
+#include "client/job/pass_switches.h"
 #include "client/options.h"
 
 namespace headrace {
@@ -26,12 +27,14 @@ class RankState {
   std::string run() const { return link_.run(); }
   uint64_t step() const { return step_; }
   Dumper& dumper() { return dumper_; }
+  PassSwitches& passes() { return passes_; }
 
   // See Job.
   void Step();
   v1::Rank Describe() const;
   absl::Status Flush(absl::Duration timeout);
   void Close();
+  absl::Status RegisterPass(const v1::PassInfo& pass);
 
   void LogNotices() { notices_.LogTo(*connection_, job_, rank_); }
 
@@ -40,9 +43,12 @@ class RankState {
   struct Compiled {
     uint64_t revision = 0;
     uint64_t default_revision = 0;
+    // A job that was deleted counts its revisions from 1 again.
+    std::string times;
     std::string rule_id;
     // Null if there is no rule.
     absl::StatusOr<std::shared_ptr<const DumpSelector>> selector = nullptr;
+    v1::Snapshot snapshot;
   };
 
   RankState(std::shared_ptr<Connection> connection, const v1::AttachRankRequest::Attach& attach,
@@ -50,6 +56,7 @@ class RankState {
 
   void Receive(const v1::Snapshot& snapshot);
   void BeginStep() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void SendRegistrations();
   v1::Rank Report() const;
   v1::UploadDumpsRequest::Attach Identify() const;
 
@@ -64,6 +71,7 @@ class RankState {
   uint64_t applied_step_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   Notices notices_;
+  PassSwitches passes_{notices_};
   RankLink link_;
   DumpQueue queue_;
   Dumper dumper_;

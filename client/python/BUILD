@@ -67,7 +67,7 @@ cc_library(
         ":messages",
         "//client",
         "//client:job",
-        "//client:settings_watch",
+        "//client:watch",
         "//core/dump:rule",
         "//core/statistics",
         "@python//:nanobind",

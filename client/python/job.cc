@@ -9,7 +9,7 @@
 #include "client/python/arrays.h"
 #include "client/python/gil.h"
 #include "client/python/messages.h"
-#include "client/settings_watch.h"
+#include "client/watch.h"
 #include "core/dump/rule.h"
 #include "core/statistics/statistics.h"
 
@@ -110,13 +110,65 @@ std::optional<StepRule> RuleOf(JobHandle& job) {
   return rule ? std::optional(StepRule{std::move(rule)}) : std::nullopt;
 }
 
+template <typename Watch>
+void BindWatch(nb::module_& module, const char* name) {
+  nb::class_<Handle<Watch>>(module, name)
+      .def(
+          "next",
+          [](Handle<Watch>& watch, Timeout seconds) {
+            return ToDict(
+                Blocking([&, limit = DurationOf(seconds)] { return watch->Next(limit); }));
+          },
+          nb::arg("timeout").none());
+}
+
+void BindPasses(nb::class_<JobHandle>& handle) {
+  handle
+      .def("pass_enabled",
+           [](JobHandle& job, std::string_view name) {
+             bool enabled = false;
+             RunDeferringLog([&] { enabled = job->PassEnabled(View(name)); });
+             return enabled;
+           })
+      .def("passes",
+           [](JobHandle& job) {
+             const std::shared_ptr<const PassTable> table = job->passes();
+             nb::list passes;
+             for (const v1::PassDecision& pass : table->decisions()) passes.append(ToDict(pass));
+             return passes;
+           })
+      .def("tuning", [](JobHandle& job) { return ToDict(job->passes()->tuning()); })
+      .def("switches_for_compiler",
+           [](JobHandle& job, int section, const std::vector<std::string>& unsupported) {
+             std::vector<v1::PassSwitch> given;
+             RunDeferringLog([&] {
+               given = job->SwitchesForCompiler(static_cast<v1::PassSection>(section), unsupported);
+             });
+             nb::dict switches;
+             for (const v1::PassSwitch& each : given)
+               switches[each.name().c_str()] = each.enabled();
+             return switches;
+           })
+      .def("recompile_due", [](JobHandle& job) { return job->RecompileDue(); })
+      .def("register_pass", [](JobHandle& job, const std::string& name, bool on, int section,
+                               const std::string& description) {
+        v1::PassInfo pass;
+        pass.set_name(name);
+        pass.set_off_by_default(!on);
+        pass.set_section(static_cast<v1::PassSection>(section));
+        pass.set_description(description);
+        Blocking([&] { return job->RegisterPass(pass); });
+      });
+}
+
 // The quick calls keep the GIL: getting it back from a busy thread takes milliseconds.
 void BindHandle(nb::module_& module) {
   const auto site = nb::arg("site");
   const auto value = nb::arg("value");
   const auto figures = nb::arg("figures").none();
-  nb::class_<JobHandle>(module, "Job")
-      .def("name", [](JobHandle& job) { return job->name(); })
+  nb::class_<JobHandle> handle(module, "Job");
+  BindPasses(handle);
+  handle.def("name", [](JobHandle& job) { return job->name(); })
       .def("rank", [](JobHandle& job) { return job->rank(); })
       .def("run", [](JobHandle& job) { return job->run(); })
       .def("current_step", [](JobHandle& job) { return job->step(); })
@@ -165,14 +217,8 @@ void BindJob(nb::module_& module, nb::class_<Client>& client) {
   BindStepRule(module);
   BindHandle(module);
   const auto timeout = nb::arg("timeout").none();
-  nb::class_<Handle<SettingsWatch>>(module, "SettingsWatch")
-      .def(
-          "next",
-          [](Handle<SettingsWatch>& watch, Timeout seconds) {
-            return ToDict(
-                Blocking([&, limit = DurationOf(seconds)] { return watch->Next(limit); }));
-          },
-          timeout);
+  BindWatch<JobWatch>(module, "JobWatch");
+  BindWatch<PassWatch>(module, "PassWatch");
 
   module.def("statistics", [](nb::handle array) {
     Tensor tensor = ToTensor("value", array);
@@ -192,9 +238,13 @@ void BindJob(nb::module_& module, nb::class_<Client>& client) {
           },
           nb::arg("name"), nb::arg("rank").none(), nb::arg("run"), nb::arg("step"),
           nb::arg("queue_bytes"))
-      .def("watch",
+      .def("watch_job",
            [](const Client& self, const std::string& job) {
-             return new Handle<SettingsWatch>(Blocking([&] { return self.Watch(job); }));
+             return new Handle<JobWatch>(Blocking([&] { return self.WatchJob(job); }));
+           })
+      .def("watch_passes",
+           [](const Client& self, const std::string& job) {
+             return new Handle<PassWatch>(Blocking([&] { return self.WatchPasses(job); }));
            })
       .def(
           "wait_for_ranks",

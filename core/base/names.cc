@@ -31,23 +31,6 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
   return row.back();
 }
 
-std::vector<std::string> NearNames(absl::string_view name, const std::vector<std::string>& known) {
-  const std::string wanted = absl::AsciiStrToLower(name.substr(0, kMaxQuotedBytes));
-  std::vector<std::pair<size_t, std::string>> ranked;
-  for (const std::string& candidate : known) {
-    const std::string lower = absl::AsciiStrToLower(candidate);
-    const size_t distance = EditDistance(wanted, lower);
-    if (distance <= std::max<size_t>(2, wanted.size() / 3) || absl::StrContains(lower, wanted)) {
-      ranked.emplace_back(distance, candidate);
-    }
-  }
-  std::sort(ranked.begin(), ranked.end());
-  ranked.resize(std::min(ranked.size(), kMaxSuggestions));
-  std::vector<std::string> names;
-  for (auto& entry : ranked) names.push_back(std::move(entry.second));
-  return names;
-}
-
 std::string QuoteAll(const std::vector<std::string>& names, absl::string_view separator) {
   return absl::StrJoin(names, separator,
                        [](std::string* out, const std::string& name) { *out += Quote(name); });
@@ -76,6 +59,23 @@ std::string Quote(absl::string_view text) {
   const absl::string_view shown = Clip(text, kMaxQuotedBytes);
   return absl::StrCat("\"", absl::Utf8SafeCHexEscape(shown),
                       shown.size() < text.size() ? "...\"" : "\"");
+}
+
+std::vector<std::string> NearNames(absl::string_view name, const std::vector<std::string>& known) {
+  const std::string wanted = absl::AsciiStrToLower(name.substr(0, kMaxQuotedBytes));
+  std::vector<std::pair<size_t, std::string>> ranked;
+  for (const std::string& candidate : known) {
+    const std::string lower = absl::AsciiStrToLower(candidate);
+    const size_t distance = EditDistance(wanted, lower);
+    if (distance <= std::max<size_t>(2, wanted.size() / 3) || absl::StrContains(lower, wanted)) {
+      ranked.emplace_back(distance, candidate);
+    }
+  }
+  std::sort(ranked.begin(), ranked.end());
+  ranked.resize(std::min(ranked.size(), kMaxSuggestions));
+  std::vector<std::string> names;
+  for (auto& entry : ranked) names.push_back(std::move(entry.second));
+  return names;
 }
 
 absl::Status UnknownName(absl::string_view kind, absl::string_view name,

@@ -21,6 +21,9 @@ absl::string_view Clip(absl::string_view text, size_t max_bytes);
 // Users' text as it appears in a message: quoted, escaped and cut to length.
 std::string Quote(absl::string_view text);
 
+// The few of `known` that are close to `name`, the closest first.
+std::vector<std::string> NearNames(absl::string_view name, const std::vector<std::string>& known);
+
 // NOT_FOUND that lists the known names closest to `name`.
 absl::Status UnknownName(absl::string_view kind, absl::string_view name,
                          const std::vector<std::string>& known);

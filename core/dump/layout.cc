@@ -106,7 +106,7 @@ std::string DescribeOverflow(const v1::Overflow& overflow) {
       absl::StrCat(absl::StrJoin(kinds, " and "), " among ", figures.count(), " values in ",
                    DescribePlace(overflow.place()), " at step ", overflow.place().step());
   if (!overflow.operator_text().empty()) absl::StrAppend(&text, ", a ", overflow.operator_text());
-  if (!overflow.has_last_finite()) return text + "; nothing was checked before it";
+  if (!overflow.has_last_finite()) return text;
   const v1::TensorPlace& before = overflow.last_finite();
   absl::StrAppend(&text, "; values were last finite in ", DescribePlace(before));
   if (before.step() != overflow.place().step()) absl::StrAppend(&text, " at step ", before.step());

@@ -251,6 +251,11 @@ bool SelectsRole(const v1::DumpRule& rule, v1::TensorRole role, bool gradient) {
   return input == (rule.mode() == v1::DUMP_MODE_INPUT);
 }
 
+bool IsOverflow(const v1::DumpRule& rule, const v1::TensorStatistics& figures) {
+  const bool infinite = figures.negative_inf_count() + figures.positive_inf_count() > 0;
+  return figures.nan_count() > 0 || (infinite && !rule.overflow().nan_only());
+}
+
 bool KeepsTensors(const v1::DumpRule& rule) { return DataOf(rule) != v1::DUMP_DATA_STATS; }
 
 bool KeepsStatistics(const v1::DumpRule& rule) { return DataOf(rule) != v1::DUMP_DATA_TENSOR; }

@@ -32,6 +32,9 @@ bool SelectsLayers(const v1::DumpRule& rule);
 // gradients with any rule for gradients. An overflow rule takes all that its phase has.
 bool SelectsRole(const v1::DumpRule& rule, v1::TensorRole role, bool gradient);
 
+// Whether an overflow rule stops at a tensor with these figures.
+bool IsOverflow(const v1::DumpRule& rule, const v1::TensorStatistics& figures);
+
 bool KeepsTensors(const v1::DumpRule& rule);
 bool KeepsStatistics(const v1::DumpRule& rule);
 

@@ -8,6 +8,7 @@ cc_library(
         ":dump_dir",
         ":dump_writer",
         "//core/base:mutex",
+        "//core/dump:rule",
         "//core/dump:steps",
         "//core/statistics",
         "//server/channel:payload",

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "core/dump/rule.h"
 #include "core/statistics/statistics.h"
 #include "server/dump/dump_writer.h"
 
@@ -15,6 +16,30 @@ constexpr size_t kMaxQueuedBatches = 4096;
 void CountDropped(v1::DumpProgress& progress, uint64_t count, const std::string& reason) {
   progress.set_dropped_count(progress.dropped_count() + count);
   progress.set_drop_reason(reason);
+}
+
+std::vector<v1::DumpRecord> RecordsOf(const std::string& channel, uint64_t sequence,
+                                      absl::Time time, const Payload& payload) {
+  const auto spans = payload.layout.SpansAt(payload.block->data());
+  std::vector<v1::DumpRecord> records;
+  for (const Tensor& tensor : TensorsOf(payload.header)) {
+    const size_t index = records.size();
+    v1::DumpRecord& record = records.emplace_back();
+    v1::TensorPlace& place = *record.mutable_place();
+    place.set_step(sequence);
+    place.set_model(absl::StrCat("channel_", channel));
+    place.set_op(tensor.name);
+    place.set_role(v1::TENSOR_ROLE_OUTPUT);
+    *record.mutable_spec() = payload.header.tensors(static_cast<int>(index));
+    record.mutable_spec()->clear_name();
+    *record.mutable_statistics() =
+        ComputeStatistics(Tensor::Borrow("", tensor.dtype, tensor.shape, spans[index]));
+    record.set_timestamp_micros(absl::ToUnixMicros(time));
+    // A channel that has started afresh repeats its sequence numbers.
+    record.set_attempt_micros(record.timestamp_micros());
+    record.set_op_type("Channel");
+  }
+  return records;
 }
 
 }  // namespace
@@ -40,10 +65,12 @@ void ChannelTap::Observe(const std::string& channel, uint64_t sequence, const Pa
   for (auto [entry, end] = targets_.equal_range(channel); entry != end; ++entry) {
     Target& target = *entry->second;
     v1::DumpProgress& progress = *target.state.mutable_progress();
-    const bool selected = target.next_batches > 0
-                              ? target.state.selected_batches() < target.next_batches
+    const bool selected = target.rule.next_steps() > 0
+                              ? target.state.selected_batches() < target.rule.next_steps()
                               : target.steps.Contains(sequence);
-    if (!selected || progress.state() > v1::DUMP_STATE_WRITTEN) continue;
+    const bool sated =
+        target.rule.has_overflow() && progress.overflow_count() == target.rule.overflow().limit();
+    if (!selected || sated || progress.state() > v1::DUMP_STATE_WRITTEN) continue;
     target.state.set_selected_batches(target.state.selected_batches() + 1);
     if (!progress.has_applied_step()) progress.set_applied_step(sequence);
     if (queued_bytes_ >= kMaxQueuedBytes || tasks_.size() >= kMaxQueuedBatches) {
@@ -95,7 +122,7 @@ void ChannelTap::Retarget(const std::string& job) {
       progress.clear_queued_count();
       targets_.emplace(channel,
                        std::make_shared<Target>(Target{
-                           {job, rule.id()}, channel, steps, rule.next_steps(), std::move(state)}));
+                           {job, rule.id()}, channel, steps, account->rule(), std::move(state)}));
     }
   }
   any_target_ = !targets_.empty();
@@ -124,26 +151,33 @@ void ChannelTap::Run() {
   }
 }
 
+bool ChannelTap::NoteOverflow(Target& target, const std::string& run,
+                              std::span<const v1::DumpRecord> records) {
+  const auto found = std::ranges::find_if(
+      records, [&](const auto& record) { return IsOverflow(target.rule, record.statistics()); });
+  if (found == records.end()) return false;
+  v1::Overflow overflow;
+  *overflow.mutable_place() = found->place();
+  *overflow.mutable_statistics() = found->statistics();
+  jobs_.accounts().NoteOverflow(target.key, run, /*rank=*/0, overflow);
+  MutexLock lock(mutex_);
+  v1::DumpProgress& progress = *target.state.mutable_progress();
+  if (progress.overflow_count() == target.rule.overflow().limit()) return false;
+  progress.set_overflow_count(progress.overflow_count() + 1);
+  if (!progress.has_overflow()) *progress.mutable_overflow() = overflow;
+  return true;
+}
+
 void ChannelTap::Write(const Task& task, const std::string& run) {
   Target& target = *task.target;
+  jobs_.accounts().NoteApplied(target.key);
   DumpWriter writer(dir_, jobs_.accounts(), target.key, run, /*rank=*/0);
   const auto spans = task.payload.layout.SpansAt(task.payload.block->data());
-  const std::vector<Tensor> tensors = TensorsOf(task.payload.header);
-  const bool ended_before = writer.Ended().has_value();
-  for (size_t i = 0; i < tensors.size() && !ended_before; ++i) {
-    v1::DumpRecord record;
-    v1::TensorPlace& place = *record.mutable_place();
-    place.set_step(task.sequence);
-    place.set_model(absl::StrCat("channel_", target.channel));
-    place.set_op(tensors[i].name);
-    place.set_role(v1::TENSOR_ROLE_OUTPUT);
-    *record.mutable_spec() = task.payload.header.tensors(static_cast<int>(i));
-    record.mutable_spec()->clear_name();
-    *record.mutable_statistics() =
-        ComputeStatistics(Tensor::Borrow("", tensors[i].dtype, tensors[i].shape, spans[i]));
-    record.set_timestamp_micros(absl::ToUnixMicros(task.time));
-    record.set_op_type("Channel");
-    writer.Begin(std::move(record), /*has_data=*/true);
+  std::vector<v1::DumpRecord> records;
+  if (!writer.Ended()) records = RecordsOf(target.channel, task.sequence, task.time, task.payload);
+  if (target.rule.has_overflow() && !NoteOverflow(target, run, records)) records.clear();
+  for (size_t i = 0; i < records.size(); ++i) {
+    writer.Begin(std::move(records[i]), /*has_data=*/true);
     writer.Append(spans[i]);
     writer.End();
   }
@@ -153,19 +187,20 @@ void ChannelTap::Write(const Task& task, const std::string& run) {
   {
     MutexLock lock(mutex_);
     v1::DumpProgress& progress = *target.state.mutable_progress();
-    progress.set_queued_count(progress.queued_count() - tensors.size());
+    progress.set_queued_count(progress.queued_count() - spans.size());
     for (const DumpWriter::Result& result : results) {
       progress.set_written_count(progress.written_count() + (result.written() ? 1 : 0));
       progress.set_written_bytes(progress.written_bytes() + result.size_bytes());
       if (!result.written())
         CountDropped(progress, 1, ended ? ended->detail() : "its folder was deleted");
     }
-    progress.set_state(ended ? ended->state() : v1::DUMP_STATE_WRITTEN);
+    if (progress.written_count() > 0) progress.set_state(v1::DUMP_STATE_WRITTEN);
+    if (ended) progress.set_state(ended->state());
     if (ended) progress.set_detail(ended->detail());
     state = target.state;
   }
   jobs_.accounts().PutChannel(target.key, target.channel, state);
-  jobs_.accounts().Save(target.key.job);
+  if (!results.empty()) jobs_.accounts().Save(target.key.job);
 }
 
 }  // namespace headrace::server

@@ -35,7 +35,7 @@ class ChannelTap {
     RuleKey key;
     std::string channel;
     StepSet steps;
-    uint32_t next_batches = 0;
+    v1::DumpRule rule;
     stored::DumpAccount::Channel state;
   };
 
@@ -49,6 +49,9 @@ class ChannelTap {
   void Retarget(const std::string& job);
   void Run();
   void Write(const Task& task, const std::string& run);
+  // Under an overflow rule: whether the batch is one to keep.
+  bool NoteOverflow(Target& target, const std::string& run,
+                    std::span<const v1::DumpRecord> records);
 
   Jobs& jobs_;
   DumpDir& dir_;

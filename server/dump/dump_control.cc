@@ -48,6 +48,12 @@ absl::StatusOr<v1::SetDumpRuleResponse> DumpControl::Set(const v1::SetDumpRuleRe
   v1::SetDumpRuleResponse response;
   v1::DumpRule& rule = *response.mutable_rule();
   HEADRACE_ASSIGN_OR_RETURN(rule, NormalizeRule(request.rule()));
+  if (!jobs_.CheckExists(request.job()).ok()) {
+    for (const std::string& near : NearNames(request.job(), jobs_.ranks().Names())) {
+      response.add_warnings(
+          absl::StrCat("job ", Quote(request.job()), " is new; did you mean ", Quote(near), "?"));
+    }
+  }
   if (rule.next_steps() > 0) jobs_.ranks().Refresh(request.job());
   const auto replace = [&](const v1::Snapshot&, v1::JobSettings& settings) -> absl::Status {
     HEADRACE_ASSIGN_OR_RETURN(const auto margin, Activate(request.job(), rule));
@@ -142,10 +148,13 @@ absl::StatusOr<v1::GetDumpStatusResponse> DumpControl::Status(
   response.set_dump_dir(dir_.root());
   for (v1::Rank& rank : jobs_.DescribeRanks(job, snapshot)) *response.add_ranks() = std::move(rank);
   const v1::DumpRule* rule = DumpRuleOf(snapshot);
-  if (rule == nullptr) return response;
-  *response.mutable_rule() = *rule;
-  const auto account = jobs_.accounts().Find({job, rule->id()});
-  if (!account) return response;
+  const auto account = jobs_.accounts().Find({job, rule ? rule->id() : ""});
+  const v1::DumpProgress whole = StateOf(rule, account);
+  response.set_state(whole.state());
+  response.set_detail(whole.detail());
+  if (rule != nullptr) *response.mutable_rule() = *rule;
+  if (rule == nullptr || !account) return response;
+  *response.mutable_overflows() = account->overflows();
   response.set_written_bytes(account->written_bytes());
   if (account->has_expire_time()) *response.mutable_expire_time() = account->expire_time();
   for (const std::string& name : rule->channels()) {
@@ -174,6 +183,15 @@ absl::StatusOr<v1::ListDumpsResponse> DumpControl::List(const v1::ListDumpsReque
 absl::StatusOr<v1::DeleteDumpsResponse> DumpControl::Delete(const v1::DeleteDumpsRequest& request) {
   HEADRACE_RETURN_IF_ERROR(CheckKnown(request.filter().job()));
   return dir_.Delete(request);
+}
+
+absl::StatusOr<v1::RollBackJobResponse> DumpControl::RollBack(
+    const v1::RollBackJobRequest& request) {
+  HEADRACE_RETURN_IF_ERROR(jobs_.CheckExists(request.job()));
+  jobs_.ranks().Refresh(request.job());
+  // With no rank attached, a rule for the coming steps keeps those that it had.
+  return jobs_.settings().RollBack(
+      request, [&](v1::DumpRule& rule) { Activate(request.job(), rule).IgnoreError(); });
 }
 
 absl::StatusOr<std::optional<uint64_t>> DumpControl::Activate(const std::string& job,

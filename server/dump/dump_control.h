@@ -30,6 +30,9 @@ class DumpControl {
   absl::StatusOr<v1::ListDumpsResponse> List(const v1::ListDumpsRequest& request);
   absl::StatusOr<v1::DeleteDumpsResponse> Delete(const v1::DeleteDumpsRequest& request);
 
+  // See v1.JobService.
+  absl::StatusOr<v1::RollBackJobResponse> RollBack(const v1::RollBackJobRequest& request);
+
  private:
   // Gives a valid rule its id and its coming steps. Returns the margin of those.
   absl::StatusOr<std::optional<uint64_t>> Activate(const std::string& job, v1::DumpRule& rule);

@@ -13,6 +13,8 @@ namespace {
 
 // For what a rank had queued when the rule expired, and the rest of that step.
 constexpr absl::Duration kExpiryGrace = absl::Minutes(1);
+// Each file and folder takes a block. That is nearly all that a small dump takes.
+constexpr uint64_t kEntryBytes = 4 * kKiB;
 
 // For a tensor that is passed over because the rule has ended already.
 absl::Status RuleEnded() { return absl::CancelledError(); }
@@ -55,23 +57,30 @@ absl::Status DumpWriter::Prepare(bool has_data) {
   const std::filesystem::path subfolder =
       std::filesystem::path(rule_.path()) / key_.job / StepFolder(run_, rank_, record.place());
   uint64_t bytes = 0;
+  int new_entries = 0;
   if (!folders_.contains(subfolder)) {
     HEADRACE_ASSIGN_OR_RETURN(const std::filesystem::path made, dir_.Make(subfolder));
     folders_[subfolder] = made;
-    if (access((made / kIndexFile).c_str(), F_OK) != 0) bytes += StepFilesBytes(rule_);
+    if (access((made / kIndexFile).c_str(), F_OK) != 0) {
+      bytes += StepFilesBytes(rule_);
+      new_entries += KeepsStatistics(rule_) ? 3 : 2;
+    }
   }
   current_->folder = folders_[subfolder];
   if (has_data && KeepsTensors(rule_) && record.spec().size_bytes() > 0) {
     HEADRACE_ASSIGN_OR_RETURN(file_, TensorFile::Create(current_->folder, record));
     bytes += file_->size_bytes();
+    ++new_entries;
   }
-  return Charge(bytes + RecordBytes(rule_, record));
+  return Charge(bytes + RecordBytes(rule_, record), new_entries);
 }
 
-absl::Status DumpWriter::Charge(uint64_t bytes) {
-  if (!accounts_.Charge(key_, bytes)) return RuleEnded();
-  current_->charged_bytes += bytes;
-  return dir_.CheckSpace(bytes);
+absl::Status DumpWriter::Charge(uint64_t bytes, int new_entries) {
+  const uint64_t charge = bytes + new_entries * kEntryBytes;
+  if (!accounts_.Charge(key_, charge)) return RuleEnded();
+  current_->size_bytes += bytes;
+  current_->charged_bytes += charge;
+  return dir_.CheckSpace(charge);
 }
 
 void DumpWriter::Append(ByteSpan elements) {
@@ -84,7 +93,7 @@ void DumpWriter::End() {
     const uint64_t foreseen = file_->size_bytes();
     absl::Status status = file_->Finish();
     if (status.ok() && file_->size_bytes() > foreseen)
-      status = Charge(file_->size_bytes() - foreseen);
+      status = Charge(file_->size_bytes() - foreseen, 0);
     if (status.ok()) status = file_->Publish();
     if (!status.ok()) Lose(*current_, status);
     file_.reset();
@@ -111,7 +120,7 @@ std::vector<DumpWriter::Result> DumpWriter::Commit() {
   std::vector<Result> results(ended_.size());
   for (size_t i = 0; i < ended_.size(); ++i) {
     results[i].set_written(!ended_[i].lost);
-    results[i].set_size_bytes(ended_[i].charged_bytes);
+    results[i].set_size_bytes(ended_[i].lost ? 0 : ended_[i].size_bytes);
   }
   if (!ended_.empty()) accounts_.Save(key_.job);
   ended_.clear();

@@ -45,12 +45,13 @@ class DumpWriter {
   struct Item {
     v1::DumpRecord record;
     std::filesystem::path folder;
+    uint64_t size_bytes = 0;
     uint64_t charged_bytes = 0;
     bool lost = false;
   };
 
   absl::Status Prepare(bool has_data);
-  absl::Status Charge(uint64_t bytes);
+  absl::Status Charge(uint64_t bytes, int new_entries);
   void Lose(Item& item, const absl::Status& cause);
 
   DumpDir& dir_;

@@ -2,6 +2,8 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "core/base/units.h"
@@ -13,6 +15,7 @@ namespace {
 constexpr char kFile[] = "dump_accounts.pb";
 // A rank goes on with a replaced rule until its step ends.
 constexpr int kKeptAccounts = 16;
+constexpr int kKeptOverflows = 16;
 
 v1::DumpProgress Ending(const stored::DumpAccount& account, v1::DumpState state,
                         absl::string_view cause) {
@@ -39,6 +42,21 @@ std::optional<v1::DumpProgress> EndOf(const stored::DumpAccount& account, absl::
                 absl::StrCat("the rule expired ",
                              absl::FormatDuration(absl::Seconds(account.rule().ttl_seconds())),
                              " after it was first applied"));
+}
+
+v1::DumpProgress StateOf(const v1::DumpRule* rule,
+                         const std::optional<stored::DumpAccount>& account) {
+  v1::DumpProgress progress;
+  if (rule == nullptr || !rule->enabled()) {
+    progress.set_state(v1::DUMP_STATE_OFF);
+  } else if (!account || !(account->has_expire_time() || account->has_ended())) {
+    progress.set_state(v1::DUMP_STATE_PENDING);
+  } else {
+    progress.set_state(account->written_bytes() > 0 ? v1::DUMP_STATE_WRITTEN
+                                                    : v1::DUMP_STATE_APPLIED);
+    return EndOf(*account, absl::Now()).value_or(progress);
+  }
+  return progress;
 }
 
 void DumpAccounts::Open(const std::string& job, const v1::DumpRule& rule) {
@@ -102,6 +120,23 @@ void DumpAccounts::Refund(const RuleKey& key, uint64_t bytes) {
 void DumpAccounts::Fail(const RuleKey& key, absl::string_view reason) {
   With(key,
        [&](stored::DumpAccount& account) { End(key, account, v1::DUMP_STATE_FAILED, reason); });
+}
+
+void DumpAccounts::NoteOverflow(const RuleKey& key, const std::string& run, uint32_t rank,
+                                const v1::Overflow& overflow) {
+  bool added = false;
+  With(key, [&](stored::DumpAccount& account) {
+    added = account.overflows_size() < kKeptOverflows &&
+            std::ranges::none_of(account.overflows(), [&](const auto& kept) {
+              return kept.run() == run && kept.rank() == rank;
+            });
+    if (!added) return;
+    v1::RankOverflow& kept = *account.add_overflows();
+    kept.set_run(run);
+    kept.set_rank(rank);
+    *kept.mutable_overflow() = overflow;
+  });
+  if (added) Save(key.job);
 }
 
 void DumpAccounts::PutChannel(const RuleKey& key, const std::string& channel,

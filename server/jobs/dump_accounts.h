@@ -22,6 +22,10 @@ struct RuleKey {
 // The rule's id, state and detail if it has expired, run out of budget or failed by `now`.
 std::optional<v1::DumpProgress> EndOf(const stored::DumpAccount& account, absl::Time now);
 
+// The state of a rule as a whole. Either may be absent.
+v1::DumpProgress StateOf(const v1::DumpRule* rule,
+                         const std::optional<stored::DumpAccount>& account);
+
 // What each job's latest dump rules have used of their time and budget. Thread-safe.
 class DumpAccounts {
  public:
@@ -37,6 +41,9 @@ class DumpAccounts {
   bool Charge(const RuleKey& key, uint64_t bytes);
   void Refund(const RuleKey& key, uint64_t bytes);
   void Fail(const RuleKey& key, absl::string_view reason);
+  // Keeps the first of each rank.
+  void NoteOverflow(const RuleKey& key, const std::string& run, uint32_t rank,
+                    const v1::Overflow& overflow);
   void PutChannel(const RuleKey& key, const std::string& channel,
                   const stored::DumpAccount::Channel& state);
 

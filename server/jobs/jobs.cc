@@ -101,7 +101,7 @@ v1::Job Jobs::Describe(const std::string& name) {
   job.set_revision(job.snapshot().own().revision());
   job.set_run(ranks_.LatestRun(name));
   const v1::DumpRule* rule = DumpRuleOf(job.snapshot());
-  job.set_dump_enabled(rule && rule->enabled());
+  job.set_dump_state(StateOf(rule, accounts_.Find({name, rule ? rule->id() : ""})).state());
   for (v1::Rank& rank : DescribeRanks(name, job.snapshot())) {
     if (rank.attached()) {
       job.set_attached_count(job.attached_count() + 1);

@@ -11,7 +11,7 @@ namespace headrace::server {
 namespace {
 
 // So that all of a job's ranks fit in one response.
-constexpr size_t kMaxReportBytes = 14 * kKiB;
+constexpr size_t kMaxReportBytes = 28 * kKiB;
 
 absl::StatusOr<v1::AttachRankRequest> Parse(const IncomingMessage& message) {
   if (message.fields.size() > kMaxReportBytes) {
@@ -46,6 +46,10 @@ class RankSession final : public StreamSession {
         dump.rule_id() != applied_.rule_id) {
       applied_.rule_id = dump.rule_id();
       if (dump.state() != v1::DUMP_STATE_OFF) jobs_.accounts().NoteApplied(applied_);
+    }
+    if (const v1::Rank& report = request->report(); report.dump().has_overflow()) {
+      jobs_.accounts().NoteOverflow(applied_, attached_.run, report.rank(),
+                                    report.dump().overflow());
     }
     jobs_.ranks().Report(*attached_.seat, *request);
     if (request->leaving()) EndOfInput();

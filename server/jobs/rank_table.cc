@@ -15,7 +15,7 @@ constexpr size_t kMaxRememberedJobs = 1024;
 constexpr auto kProbeTimeout = std::chrono::milliseconds(500);
 constexpr auto kPaceWindow = std::chrono::milliseconds(500);
 constexpr size_t kMaxPaceSamples = 64;
-// A rank that starts this long after the others have left belongs to another run.
+// Ranks with no launcher need not overlap; those with one do, or the launch has failed.
 constexpr auto kJoinWindow = std::chrono::minutes(1);
 
 }  // namespace
@@ -50,7 +50,7 @@ std::string RankTable::JobRanks::ChooseRun(const v1::AttachRankRequest& first, T
   }
   const bool joins = run_assigned && world_size == first.attach().world_size() &&
                      !ranks_in_run.contains(first.report().rank()) &&
-                     (AnyAttached() || now - last_seen < kJoinWindow);
+                     (AnyAttached() || (world_size == 0 && now - last_seen < kJoinWindow));
   return joins ? run : NewRunName();
 }
 

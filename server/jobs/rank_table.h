@@ -17,7 +17,7 @@
 
 namespace headrace::server {
 
-inline constexpr size_t kMaxRanksPerJob = 1024;
+inline constexpr size_t kMaxRanksPerJob = 512;
 
 // The time and a few random digits.
 std::string NewRunName();

@@ -73,12 +73,22 @@ cc_library(
     deps = [
         ":reply",
         ":stream_loop",
-        "//core/base:names",
-        "//core/base:status",
+        ":watches",
         "//proto/headrace/v1:job_grpc",
+        "//server/dump:dump_control",
         "//server/jobs",
         "//server/jobs:rank_session",
-        "//server/settings:watcher",
+    ],
+)
+
+cc_library(
+    name = "pass_service",
+    hdrs = ["pass_service.h"],
+    deps = [
+        ":reply",
+        ":watches",
+        "//proto/headrace/v1:pass_grpc",
+        "//server/passes:pass_control",
     ],
 )
 
@@ -102,6 +112,7 @@ cc_library(
         ":dump_service",
         ":health_service",
         ":job_service",
+        ":pass_service",
         "//core/base:clock",
         "//core/rpc:grpc_setup",
         "//server:address",
@@ -122,6 +133,19 @@ cc_library(
         "//core/rpc:grpc_status",
         "//core/rpc:waker",
         "//server:stream_session",
+        "@system//:absl",
+        "@system//:grpc",
+    ],
+)
+
+cc_library(
+    name = "watches",
+    hdrs = ["watches.h"],
+    deps = [
+        ":reply",
+        "//core/base:names",
+        "//core/base:status",
+        "//server/settings:watcher",
         "@system//:absl",
         "@system//:grpc",
     ],

@@ -1,17 +1,8 @@
 #include "server/rpc/job_service.h"
 
-#include "core/base/names.h"
-#include "core/base/status.h"
 #include "server/jobs/rank_session.h"
-#include "server/settings/watcher.h"
 
 namespace headrace::server {
-namespace {
-
-// How soon a watch sees that its client has gone.
-constexpr auto kCancelPollInterval = std::chrono::milliseconds(250);
-
-}  // namespace
 
 StreamMethod JobService::RankMethod() {
   return {[this](auto* context, auto* stream, auto* queue, void* tag) {
@@ -19,8 +10,6 @@ StreamMethod JobService::RankMethod() {
           },
           std::bind_front(&StartRankSession, std::ref(jobs_))};
 }
-
-void JobService::Close() { closed_ = true; }
 
 grpc::Status JobService::ListJobs(grpc::ServerContext*, const v1::ListJobsRequest* request,
                                   v1::ListJobsResponse* response) {
@@ -43,9 +32,7 @@ grpc::Status JobService::ListRevisions(grpc::ServerContext*,
 
 grpc::Status JobService::RollBackJob(grpc::ServerContext*, const v1::RollBackJobRequest* request,
                                      v1::RollBackJobResponse* response) {
-  if (const absl::Status exists = jobs_.CheckExists(request->job()); !exists.ok())
-    return ToGrpc(exists);
-  return Reply(jobs_.settings().RollBack(*request), response);
+  return Reply(dumps_.RollBack(*request), response);
 }
 
 grpc::Status JobService::DeleteJob(grpc::ServerContext*, const v1::DeleteJobRequest* request,
@@ -55,17 +42,10 @@ grpc::Status JobService::DeleteJob(grpc::ServerContext*, const v1::DeleteJobRequ
 
 grpc::Status JobService::WatchJob(grpc::ServerContext* context, const v1::WatchJobRequest* request,
                                   grpc::ServerWriter<v1::WatchJobResponse>* writer) {
-  return watches_.Run([&] {
-    HEADRACE_RETURN_IF_ERROR(CheckName("job", request->job()));
-    SettingsWatcher watcher(jobs_.settings(), request->job());
+  return watches_.Serve(*context, request->job(), [&](v1::Snapshot snapshot) {
     v1::WatchJobResponse response;
-    while (!closed_ && !context->IsCancelled()) {
-      std::optional<v1::Snapshot> snapshot = watcher.Next(Clock::now() + kCancelPollInterval);
-      if (!snapshot) continue;
-      *response.mutable_snapshot() = *std::move(snapshot);
-      if (!writer->Write(response)) break;
-    }
-    return absl::UnavailableError("the daemon is stopping");
+    *response.mutable_snapshot() = std::move(snapshot);
+    return writer->Write(response);
   });
 }
 

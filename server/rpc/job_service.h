@@ -2,21 +2,21 @@
 #define HEADRACE_SERVER_RPC_JOB_SERVICE_H_
 
 #include "headrace/v1/job.grpc.pb.h"
+#include "server/dump/dump_control.h"
 #include "server/jobs/jobs.h"
 #include "server/rpc/reply.h"
 #include "server/rpc/stream_loop.h"
+#include "server/rpc/watches.h"
 
 namespace headrace::server {
 
 class JobService final : public v1::JobService::WithRawMethod_AttachRank<v1::JobService::Service> {
  public:
-  explicit JobService(Jobs& jobs) : jobs_(jobs) {}
+  JobService(Jobs& jobs, DumpControl& dumps, Watches& watches)
+      : jobs_(jobs), dumps_(dumps), watches_(watches) {}
 
   // AttachRank, for a StreamLoop to serve.
   StreamMethod RankMethod();
-
-  // Ends the watches, which would otherwise hold up the server's shutdown.
-  void Close();
 
   grpc::Status ListJobs(grpc::ServerContext*, const v1::ListJobsRequest* request,
                         v1::ListJobsResponse* response) override;
@@ -37,8 +37,8 @@ class JobService final : public v1::JobService::WithRawMethod_AttachRank<v1::Job
 
  private:
   Jobs& jobs_;
-  StreamLimit watches_{256, "watches"};
-  std::atomic<bool> closed_ = false;
+  DumpControl& dumps_;
+  Watches& watches_;
 };
 
 }  // namespace headrace::server

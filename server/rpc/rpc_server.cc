@@ -12,6 +12,7 @@
 #include "server/rpc/dump_service.h"
 #include "server/rpc/health_service.h"
 #include "server/rpc/job_service.h"
+#include "server/rpc/pass_service.h"
 
 namespace headrace::server {
 namespace {
@@ -40,10 +41,24 @@ void Configure(grpc::ServerBuilder& builder, Duration peer_timeout) {
 }  // namespace
 
 struct RpcServer::Parts {
+  Parts(const Options& options, Features& features)
+      : watches(*features.settings),
+        channels(*features.channels),
+        daemon(*features.channels, options.state_dir, options.socket_path),
+        jobs(*features.jobs, *features.dumps, watches),
+        dumps(features),
+        passes(*features.passes, watches),
+        health(*features.channels,
+               {v1::ChannelService::service_full_name(), v1::DaemonService::service_full_name(),
+                v1::JobService::service_full_name(), v1::DumpService::service_full_name(),
+                v1::PassService::service_full_name()}) {}
+
+  Watches watches;
   ChannelService channels;
   DaemonService daemon;
   JobService jobs;
   DumpService dumps;
+  PassService passes;
   HealthService health;
   std::unique_ptr<grpc::Server> server;
   std::vector<std::unique_ptr<StreamLoop>> loops;
@@ -51,15 +66,8 @@ struct RpcServer::Parts {
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& options,
                                                             Features& features) {
-  Registry& registry = *features.channels;
   StartGrpc();
-  std::unique_ptr<Parts> parts(new Parts{
-      ChannelService(registry), DaemonService(registry, options.state_dir, options.socket_path),
-      JobService(*features.jobs), DumpService(features),
-      HealthService(
-          registry,
-          {v1::JobService::service_full_name(), v1::DumpService::service_full_name(),
-           v1::ChannelService::service_full_name(), v1::DaemonService::service_full_name()})});
+  auto parts = std::make_unique<Parts>(options, features);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   Configure(builder, options.peer_timeout);
@@ -69,6 +77,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& optio
   builder.RegisterService(&parts->daemon);
   builder.RegisterService(&parts->jobs);
   builder.RegisterService(&parts->dumps);
+  builder.RegisterService(&parts->passes);
   builder.RegisterService(&parts->health);
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(options.data_threads);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();
@@ -87,7 +96,7 @@ RpcServer::RpcServer(std::unique_ptr<Parts> parts, Address address)
     : parts_(std::move(parts)), address_(std::move(address)) {}
 
 RpcServer::~RpcServer() {
-  parts_->jobs.Close();
+  parts_->watches.Close();
   parts_->server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
 }
 

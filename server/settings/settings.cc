@@ -31,15 +31,6 @@ absl::Status CheckChange(const std::string& job, const v1::ChangeOptions& option
                                          ", so nothing was changed; read it again and retry"));
 }
 
-// A rule that comes back starts afresh, and one that stays goes on.
-void RenewDumpId(const v1::JobSettings& current, v1::JobSettings& restored) {
-  if (!restored.has_dump()) return;
-  restored.mutable_dump()->set_id(current.dump().id());
-  if (!google::protobuf::util::MessageDifferencer::Equals(restored.dump(), current.dump())) {
-    restored.mutable_dump()->set_id(RandomHex(8));
-  }
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Settings>> Settings::Open(std::unique_ptr<SettingsStore> store) {
@@ -116,7 +107,8 @@ absl::StatusOr<v1::ListRevisionsResponse> Settings::History(
   return page;
 }
 
-absl::StatusOr<v1::RollBackJobResponse> Settings::RollBack(const v1::RollBackJobRequest& request) {
+absl::StatusOr<v1::RollBackJobResponse> Settings::RollBack(
+    const v1::RollBackJobRequest& request, absl::FunctionRef<void(v1::DumpRule&)> renew) {
   const std::string& job = request.job();
   const uint64_t latest = Latest(job)->revision();
   if (latest == 0) return FailedPrecondition("job ", Quote(job), " has no changes to roll back");
@@ -132,7 +124,11 @@ absl::StatusOr<v1::RollBackJobResponse> Settings::RollBack(const v1::RollBackJob
   if (!request.has_revision() && !options.has_if_revision()) options.set_if_revision(latest);
   const auto restore = [&](const v1::Snapshot& before, v1::JobSettings& settings) {
     settings = old.value_or(v1::Revision()).settings();
-    RenewDumpId(before.own().settings(), settings);
+    if (!settings.has_dump()) return absl::OkStatus();
+    const v1::DumpRule& current = before.own().settings().dump();
+    settings.mutable_dump()->set_id(current.id());
+    if (!google::protobuf::util::MessageDifferencer::Equals(settings.dump(), current))
+      renew(*settings.mutable_dump());
     return absl::OkStatus();
   };
   v1::RollBackJobResponse response;

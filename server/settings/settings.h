@@ -42,7 +42,9 @@ class Settings {
                                       absl::string_view summary, Edit edit);
   // See v1.JobService.
   absl::StatusOr<v1::ListRevisionsResponse> History(const v1::ListRevisionsRequest& request);
-  absl::StatusOr<v1::RollBackJobResponse> RollBack(const v1::RollBackJobRequest& request);
+  // `renew` gets a dump rule that comes back, so that it can start afresh.
+  absl::StatusOr<v1::RollBackJobResponse> RollBack(const v1::RollBackJobRequest& request,
+                                                   absl::FunctionRef<void(v1::DumpRule&)> renew);
   absl::Status Delete(const v1::DeleteJobRequest& request);
 
   // Calls `changed` after each change to the snapshot of `job`, or of any job if that is empty,

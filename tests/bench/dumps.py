@@ -166,6 +166,6 @@ def float32_statistics():
 CASES = {
     "dumps attached but off": attached_but_off,
     "dumps Python will_dump": python_queries,
-    "dumps C++ queries": cpp_queries,
+    "dumps and passes C++ queries": cpp_queries,
     "dumps float32 statistics": float32_statistics,
 }

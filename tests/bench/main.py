@@ -9,7 +9,7 @@ from functools import partial
 
 from tqdm import tqdm
 
-from tests.bench import contenders, device, dumps
+from tests.bench import contenders, device, dumps, passes
 from tests.bench.workload import Workload
 
 SIZES = {"4 KiB": 4 << 10, "588 KiB": 588 << 10, "18.4 MiB": 32 * (588 << 10)}
@@ -85,9 +85,11 @@ def run_device(options):
         print_table("Upload as long as compute", ["Step ÷ compute"], rows)
 
 
-def run_dumps(options):
+def run_jobs(options):
     cases = [
-        run for name, run in dumps.CASES.items() if re.search(options.only, name, re.IGNORECASE)
+        run
+        for name, run in (dumps.CASES | passes.CASES).items()
+        if re.search(options.only, name, re.IGNORECASE)
     ]
     figures = {}
     for case in tqdm(cases * options.repeats, leave=False, disable=None):
@@ -98,7 +100,7 @@ def run_dumps(options):
             name: [f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"]
             for name, values in figures.items()
         }
-        print_table("Dumps", ["Median"], rows)
+        print_table("Dumps and passes", ["Median"], rows)
 
 
 def main():
@@ -110,7 +112,7 @@ def main():
     options = parser.parse_args()
     run_throughput(options)
     run_device(options)
-    run_dumps(options)
+    run_jobs(options)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,19 @@ void WillDump(benchmark::State& state, bool enabled) {
 BENCHMARK_CAPTURE(WillDump, off, false);
 BENCHMARK_CAPTURE(WillDump, on, true);
 
+// Asks about each pass in turn.
+void PassEnabled(benchmark::State& state) {
+  const Job job = Client::Connect().value().NewJob("queries").value();
+  const std::shared_ptr<const PassTable> table = job.passes();
+  size_t next = 0;
+  for ([[maybe_unused]] auto _ : state) {
+    const v1::PassDecision& pass = table->decisions()[next++ % table->decisions().size()];
+    if (job.PassEnabled(pass.info().name()) != pass.enabled())
+      state.SkipWithError("an answer is wrong");
+  }
+}
+BENCHMARK(PassEnabled);
+
 }  // namespace
 
 }  // namespace headrace

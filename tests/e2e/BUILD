@@ -12,6 +12,7 @@ cc_test(
     deps = [
         "//core/dump:layout",
         "//tests/support:local_daemon",
+        "@system//:gtest_main",
     ],
 )
 

@@ -61,7 +61,8 @@ def test_files_have_mindspores_layout_and_the_values_at_the_call(daemon, client)
     }
     assert expected.items() <= row.items()
     on_disk = sum(file.stat().st_size for file in path.parent.iterdir())
-    assert client.dump_status("j")["written_bytes"] == dump_of(client)["written_bytes"] == on_disk
+    assert dump_of(client)["written_bytes"] == on_disk
+    assert client.dump_status("j")["written_bytes"] == on_disk + 4 * 4096
     assert client.list_dumps("j")[0]["size_bytes"] == on_disk
 
 
@@ -282,3 +283,47 @@ def test_a_channel_is_dumped_as_its_batches_pass(daemon, client, cli, transport)
     with client.producer("train") as producer:
         push(producer, [0])
     assert (progress()["written_count"], progress()["queued_count"]) == (6, 0)
+
+
+def test_the_budget_bounds_the_disk_that_many_small_dumps_take(daemon, client):
+    client.set_dump("j", budget="1MB")
+    with client.job("j") as job:
+        for _ in range(500):
+            job.dump("loss", 1.0)
+            job.step()
+    assert dump_of(client)["state"] == "DUMP_STATE_OVER_BUDGET"
+    assert 200 < len(list((daemon.state_dir / "dumps").rglob("*"))) < 250
+    daemon.restart()
+    assert client.list_jobs()[0]["dump_state"] == "DUMP_STATE_OVER_BUDGET"
+
+
+def test_an_overflow_is_kept_and_one_with_the_daemon_away_does_not_use_up_the_rule(
+    daemon, client, cli
+):
+    client.set_dump("j", overflow=True)
+    with client.job("j", run="r") as job:
+        daemon.stop()
+        eventually(lambda: not job.status()["attached"])
+        job.dump("early", np.nan)
+        daemon.start()
+        eventually(lambda: job.status()["attached"])
+        for name in ("late", "later"):
+            job.step()
+            job.dump(name, np.inf)
+    assert [path.name.split(".")[1] for path in tensors(daemon)] == ["late"]
+    daemon.restart()
+    assert "Overflow in run r, rank 0: 1 NaN among 1 values in output 0 of early" in cli(
+        "dump", "status", "j"
+    )
+
+
+def test_an_overflow_rule_keeps_only_a_channels_first_bad_batch(client):
+    client.create_channel("c")
+    client.set_dump("j", channels="c", overflow="nan")
+    with client.producer("c") as producer:
+        for value in (1.0, np.inf, np.nan, np.nan):
+            producer.push({"label": np.arange(3), "x": np.array([value])})
+    eventually(lambda: client.dump_status("j")["channels"][0]["dump"]["queued_count"] == 0)
+    dump = client.dump_status("j")["channels"][0]["dump"]
+    assert (dump["written_count"], dump["overflow"]["place"]["op"]) == (2, "x")
+    assert [each["step"] for each in client.list_dumps("j")] == [2]

@@ -181,3 +181,24 @@ def test_a_misspelt_job_gets_near_names(client, cli, command):
     client.set_dump("resnet")
     assert 'did you mean "resnet"' in cli(*command.split(), "resnt", status=1)
     assert [job["name"] for job in client.list_jobs()] == ["resnet"]
+
+
+def test_a_launch_that_failed_halfway_does_not_split_the_next(client, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with client.job("j", rank=1) as alone:
+        pass
+    with client.job("j", rank=0) as first, client.job("j", rank=1) as second:
+        assert first.run == second.run != alone.run
+
+
+def test_a_rule_for_a_new_name_near_a_running_job_gets_a_warning(client):
+    with client.job("resnet"):
+        assert 'did you mean "resnet"' in client.set_dump("resnt")["warnings"][0]
+
+
+def test_a_rule_for_the_coming_steps_comes_back_with_fresh_ones(client):
+    with client.job("j"):
+        client.set_dump("j", next=1)
+        client.dump_off("j")
+    with client.job("j", step=50):
+        assert client.rollback_job("j")["settings"]["dump"]["steps"] == "52"

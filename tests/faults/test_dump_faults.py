@@ -64,7 +64,7 @@ def test_a_budget_bounds_all_ranks_together_also_across_a_kill(daemon, client, c
             assert "of its budget of 9.5 MiB" in training.until("OVER_BUDGET")
         assert cli("dump", "status", "j").count("over budget") == 2
     files = whole_files(daemon.state_dir / "dumps")
-    assert 10e6 - 2**20 - 1000 < sum(path.stat().st_size for path in files) <= 10e6
+    assert 10e6 - 2**20 - 50 * 4096 < sum(path.stat().st_size for path in files) <= 10e6
     assert "the dump has stopped" in caplog.text
 
 

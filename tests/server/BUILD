@@ -63,6 +63,7 @@ cc_test(
         "//server/settings:sqlite_store",
         "//server/settings:watcher",
         "//tests/support:matchers",
+        "@system//:gtest_main",
     ],
 )
 

@@ -1,5 +1,7 @@
 #include "server/settings/settings.h"
 
+#include <gtest/gtest.h>
+
 #include <thread>
 
 #include "core/base/file.h"

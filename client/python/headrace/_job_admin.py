@@ -50,8 +50,8 @@ class JobAdmin(Calls):
 
         With no change for `timeout` seconds it raises `TimeoutError`, and can be read on.
         """
-        watch = self._native.watch(job)
-        return iter(lambda: watch.next(timeout), None)
+        watch = self._native.watch_job(job)
+        return iter(lambda: watch.next(timeout)["snapshot"], None)
 
     def list_operators(self, job: str) -> list[dict[str, Any]]:
         """The job's operators, each with its `id`, `text` and `definition`."""

@@ -11,6 +11,7 @@ from headrace._arguments import Remainder, Transport, choice, seconds, unsigned
 from headrace._dump_admin import DumpAdmin
 from headrace._dump_files import DumpFiles
 from headrace._job_admin import JobAdmin
+from headrace._pass_admin import PassAdmin
 from headrace.consumer import Consumer
 from headrace.errors import InvalidArgument
 from headrace.job import Job
@@ -31,7 +32,7 @@ def connect(
     return Client(_native.Client.connect(address or "", seconds(wait), seconds(reconnect_timeout)))
 
 
-class Client(JobAdmin, DumpAdmin, DumpFiles):
+class Client(JobAdmin, DumpAdmin, DumpFiles, PassAdmin):
     """Manages channels and jobs, and attaches producers, consumers and ranks to them. Thread-safe.
 
     Descriptions are dicts with the keys of the messages in proto/headrace/v1.

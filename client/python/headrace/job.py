@@ -2,12 +2,13 @@
 
 import atexit
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, get_args
 
 from headrace import _native
 from headrace._arguments import choice
+from headrace._pass_admin import Section, section_number
 from headrace._recorder import Recorder, Site
 from headrace._values import Value, leaves
 from headrace.operator import Operator
@@ -23,9 +24,9 @@ class _Adapter(Protocol):
 
 
 class Job:
-    """Counts steps, and dumps the tensors that the job's rule selects.
+    """Counts steps, dumps the tensors that the job's rule selects, and answers for its passes.
 
-    It is made for a training loop: but for `flush` and `close`, no call waits for the daemon.
+    It is made for a training loop: only `flush`, `close` and `register_pass` wait for the daemon.
     What goes wrong is logged to the "headrace" logger and shows in `status()`. Any thread may
     dump, while one calls `step()`.
     """
@@ -37,6 +38,7 @@ class Job:
         self._recorder: Recorder | None = None
         if not TYPE_CHECKING:
             self.will_dump = native.will_dump  # Spares each query a Python call.
+            self.pass_enabled = native.pass_enabled
         self._begin_step(native.rule())
         _open_jobs.add(self)
 
@@ -115,6 +117,39 @@ class Job:
                 recorder.dump(site, values)
         except Exception as error:
             recorder.drop(site, error)
+
+    def pass_enabled(self, name: str, /) -> bool:
+        """Whether a pass is on, as of the last `step()`. True for one that nothing knows."""
+        return self._native.pass_enabled(name)
+
+    def passes(self) -> list[dict[str, Any]]:
+        """Every pass, with whether it is `enabled` and the `source` of that."""
+        return self._native.passes()
+
+    def tuning(self) -> dict[str, str]:
+        """The op-tune and RL-tune switches with their lists, and the pass list."""
+        return self._native.tuning()
+
+    def switches_for_compiler(
+        self, section: Section | None, *, unsupported: Iterable[str] = ()
+    ) -> dict[str, bool]:
+        """The section's passes that are set, which the rank reports as what it compiled with."""
+        return self._native.switches_for_compiler(section_number(section), list(unsupported))
+
+    def recompile_due(self) -> bool:
+        """Whether the switches have changed since they were last handed to a compiler."""
+        return self._native.recompile_due()
+
+    def register_pass(
+        self,
+        name: str,
+        *,
+        default: bool = True,
+        section: Section | None = None,
+        description: str = "",
+    ) -> None:
+        """For a job's set-up: adds a pass of its own, or raises `InvalidArgument`."""
+        self._native.register_pass(name, bool(default), section_number(section), description)
 
     def status(self) -> dict[str, Any]:
         """This rank as it reports itself. Under "dump" is what has come of the rule."""

@@ -1,6 +1,7 @@
-"""PyTorch at both ends of a channel, and dumps of a running model."""
+"""PyTorch at both ends of a channel, dumps of a running model, and its compiler's switches."""
 
 from headrace.torch._attach import Attachment, attach
 from headrace.torch._data import ChannelDataset, feed
+from headrace.torch._options import compile_options
 
-__all__ = ["Attachment", "ChannelDataset", "attach", "feed"]
+__all__ = ["Attachment", "ChannelDataset", "attach", "compile_options", "feed"]

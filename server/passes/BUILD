@@ -1,0 +1,18 @@
+package(default_visibility = ["//bazel:server_users"])
+
+cc_library(
+    name = "pass_control",
+    srcs = ["pass_control.cc"],
+    hdrs = ["pass_control.h"],
+    deps = [
+        "//core/base:names",
+        "//core/base:status",
+        "//core/passes:pass_edits",
+        "//core/passes:pass_export",
+        "//core/passes:pass_import",
+        "//core/passes:pass_table",
+        "//proto/headrace/v1:pass",
+        "//server/jobs",
+        "@system//:absl",
+    ],
+)
