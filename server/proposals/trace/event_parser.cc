@@ -34,6 +34,11 @@ bool IsKey(const char* key, const char (&name)[kSize]) {
 }
 
 bool ReadArguments(ondemand::value& value, TraceEvent& event) {
+  // These are most of a trace, and their arguments are of no use.
+  if (event.category == "cpu_op" ||
+      (event.phase == "M" && !event.name.empty() && event.name != "process_name")) {
+    return true;
+  }
   ondemand::object arguments;
   if (value.get_object().get(arguments)) return true;
   for (auto member : arguments) {

@@ -10,6 +10,8 @@
 namespace headrace::server {
 namespace {
 
+constexpr int kMaxInnerCalls = 16;
+
 enum class Process { kHost, kCann, kHardware, kCommunication, kOverlap, kLegacyCuda };
 
 Process ProcessNamed(const std::string& name) {
@@ -49,9 +51,12 @@ void Correlate(const std::vector<LaunchFlow>& flows, std::vector<Span>& spans) {
   std::ranges::sort(spans, {}, start);
   const auto span_at = [&](const LaunchFlow& flow) -> Span* {
     auto span = std::ranges::upper_bound(spans, Place(flow.thread, flow.time_ns), {}, start);
-    if (span == spans.begin()) return nullptr;
-    --span;
-    return span->thread == flow.thread && span->end_ns >= flow.time_ns ? &*span : nullptr;
+    // Calls nest, so those that began last may have ended.
+    for (int tries = 0; tries < kMaxInnerCalls && span != spans.begin(); ++tries) {
+      if ((--span)->thread != flow.thread) break;
+      if (span->end_ns >= flow.time_ns) return &*span;
+    }
+    return nullptr;
   };
   absl::flat_hash_map<uint64_t, uint64_t> correlations;
   for (const LaunchFlow& flow : flows) {

@@ -21,7 +21,7 @@ namespace headrace::server {
 inline constexpr size_t kMaxTraceValueBytes = 16 * kMiB;
 // Real traces unpack to about 30 times their size, and one event repeated to well over 100.
 inline constexpr uint64_t kMaxGzipRatio = 100;
-inline constexpr uint64_t kGzipRatioFromBytes = 256 * kMiB;
+inline constexpr uint64_t kGzipRatioFromBytes = 128 * kMiB;
 
 // Slides over the text of a plain or gzip file, holding only what has not been consumed.
 class TextWindow {
