@@ -76,11 +76,12 @@ bool ReadMember(ondemand::field& field, TraceEvent& event) {
 
 template <typename Integer>
 std::optional<Integer> Count(simdjson::dom::element object, std::string_view key) {
-  uint64_t value = 0;
-  if (object[key].get(value) || value > uint64_t{std::numeric_limits<Integer>::max()}) {
-    return std::nullopt;
-  }
-  return static_cast<Integer>(value);
+  simdjson::dom::element value;
+  if (object[key].get(value)) return std::nullopt;
+  // A tool that rewrote the trace may have made it 3.0 or "3".
+  std::string_view text;
+  return value.get(text) ? ParseInteger<Integer>(simdjson::minify(value))
+                         : ParseInteger<Integer>(text);
 }
 
 std::string Label(simdjson::dom::element object, std::string_view key) {

@@ -16,9 +16,10 @@ struct TraceEvent {
   std::string_view device_type, bytes, total_allocated, total_reserved;
 };
 
-// Empty unless the whole text is a number that fits.
+// Empty unless the text is a whole number that fits, such as 3 or 3.0.
 template <typename Integer>
 std::optional<Integer> ParseInteger(std::string_view text) {
+  if (text.ends_with(".0")) text.remove_suffix(2);
   Integer value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
