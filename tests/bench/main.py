@@ -4,12 +4,14 @@ import argparse
 import multiprocessing
 import re
 import statistics
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from tqdm import tqdm
 
-from tests.bench import contenders, device, dumps, passes
+from tests.bench import contenders, device, dumps, passes, proposals
 from tests.bench.workload import Workload
 
 SIZES = {"4 KiB": 4 << 10, "588 KiB": 588 << 10, "18.4 MiB": 32 * (588 << 10)}
@@ -103,6 +105,31 @@ def run_jobs(options):
         print_table("Dumps and passes", ["Median"], rows)
 
 
+def run_proposals(options):
+    if not re.search(options.only, "proposals", re.IGNORECASE):
+        return
+    if not (sample := proposals.find_sample()):
+        print(f"\nSkipped proposals: set HEADRACE_SAMPLES to a folder with {proposals.SAMPLE}")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        tenfold = Path(folder, "tenfold.json.gz")
+        in_fresh_process(proposals.write_repeated, sample, tenfold, 10)
+        cases = {
+            "HTA": (proposals.through_hta, sample),
+            "headrace propose": (proposals.through_headrace, sample),
+            "headrace propose, 10 times the events": (proposals.through_headrace, tenfold),
+        }
+        runs = {name: [] for name in cases}
+        for name in tqdm([*cases] * options.repeats, leave=False, disable=None):
+            runs[name].append(in_fresh_process(*cases[name]))
+    rows = {name: [*map(statistics.median, zip(*runs[name], strict=True))] for name in runs}
+    theirs, ours, larger = rows.values()
+    rows["HTA ÷ Headrace"] = [a / b for a, b in zip(theirs, ours, strict=True)]
+    rows["10 times ÷ once"] = [a / b for a, b in zip(larger, ours, strict=True)]
+    cells = {name: [f"{figure:.3g}" for figure in row] for name, row in rows.items()}
+    print_table("Proposals, medians", ["Seconds", "Peak MiB"], cells)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
@@ -113,6 +140,7 @@ def main():
     run_throughput(options)
     run_device(options)
     run_jobs(options)
+    run_proposals(options)
 
 
 if __name__ == "__main__":
