@@ -61,6 +61,7 @@ cc_library(
         ":job",
         ":options",
         ":producer",
+        ":profile_stream",
         ":watch",
         "//client/device:backends",
         "//client/device:device_registry",
@@ -73,6 +74,7 @@ cc_library(
         "//proto/headrace/v1:channel",
         "//proto/headrace/v1:daemon",
         "//proto/headrace/v1:dump",
+        "//proto/headrace/v1:proposal",
         "//proto/headrace/v1:settings",
         "@system//:absl",
     ],
@@ -106,6 +108,7 @@ cc_library(
         ":batch",
         ":fork_guard",
         ":options",
+        "//client/job:step_meter",
         "//client/stream:pop_stream",
         "//core/base:status",
         "//core/wire:position",
@@ -169,6 +172,25 @@ cc_library(
         "//core/base:status",
         "//core/tensor",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "profile_stream",
+    srcs = ["profile_stream.cc"],
+    hdrs = ["profile_stream.h"],
+    deps = [
+        ":connection",
+        ":fork_guard",
+        "//core/base:file",
+        "//core/base:status",
+        "//core/rpc:grpc_status",
+        "//core/wire:slice_codec",
+        "//core/wire:text",
+        "//core/wire:timestamp",
+        "//proto/headrace/v1:proposal",
+        "@system//:absl",
+        "@system//:grpc",
     ],
 )
 

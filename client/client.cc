@@ -171,7 +171,9 @@ absl::StatusOr<Consumer> Client::NewConsumer(const std::string& channel,
     stream = LeakInForkedChild(new PopStream(connection_, channel, std::move(complete), device));
     return stream->Open();
   }));
-  return Consumer(std::move(stream));
+  Consumer consumer(std::move(stream));
+  if (options.job != nullptr) Tie(consumer, channel, options);
+  return consumer;
 }
 
 absl::Status Client::Attach(const std::string& name, absl::Duration wait,

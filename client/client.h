@@ -1,6 +1,8 @@
 #ifndef HEADRACE_CLIENT_CLIENT_H_
 #define HEADRACE_CLIENT_CLIENT_H_
 
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,6 +18,7 @@
 #include "headrace/v1/channel.pb.h"
 #include "headrace/v1/daemon.pb.h"
 #include "headrace/v1/dump.pb.h"
+#include "headrace/v1/proposal.pb.h"
 
 namespace headrace {
 
@@ -71,12 +74,20 @@ class Client {
   absl::StatusOr<v1::GetDumpStatusResponse> WaitForRanks(const std::string& job,
                                                          absl::Duration timeout = kNoTimeout) const;
 
+  // Sends a trace or a profiler's folder to the daemon, and waits for its report. `progress` gets
+  // the bytes that are sent and their total ten times a second, also during the analysis.
+  absl::StatusOr<v1::Report> AnalyzeProfile(
+      const std::filesystem::path& path, v1::AnalyzeProfileRequest::Start start = {},
+      const std::function<void(uint64_t, uint64_t)>& progress = {}) const;
+
  private:
   explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
   // Calls `open` once the channel exists, and again while `wait` allows and that could help.
   absl::Status Attach(const std::string& name, absl::Duration wait,
                       absl::FunctionRef<absl::Status(const v1::Channel&)> open) const;
+
+  void Tie(Consumer& consumer, const std::string& channel, const ConsumerOptions& options) const;
 
   std::shared_ptr<Connection> connection_;
 };

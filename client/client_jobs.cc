@@ -1,10 +1,12 @@
 #include <thread>
 
 #include "absl/strings/str_join.h"
+#include "client/calls.h"
 #include "client/client.h"
 #include "client/connection.h"
 #include "client/fork_guard.h"
 #include "client/job/rank_state.h"
+#include "client/profile_stream.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
 #include "core/settings/snapshot.h"
@@ -61,6 +63,25 @@ std::string LateRanks(const std::string& job, const v1::GetDumpStatusResponse& s
 absl::StatusOr<Job> Client::NewJob(const std::string& name, const JobOptions& options) const {
   HEADRACE_ASSIGN_OR_RETURN(auto state, RankState::Start(connection_, name, options));
   return Job(std::move(state));
+}
+
+void Client::Tie(Consumer& consumer, const std::string& channel,
+                 const ConsumerOptions& options) const {
+  const std::string host = address().substr(0, address().rfind(':'));
+  v1::RankTimings::Feed feed;
+  feed.set_channel(channel);
+  feed.set_group(options.group);
+  feed.set_shared_memory(consumer.uses_shared_memory());
+  feed.set_local(feed.shared_memory() || host.starts_with("127.") || host == "localhost" ||
+                 host == "[::1]" || host == HostName());
+  consumer.meter_ = options.job->state_->meter();
+  consumer.feed_ = consumer.meter_->AddFeed(feed);
+}
+
+absl::StatusOr<v1::Report> Client::AnalyzeProfile(
+    const std::filesystem::path& path, v1::AnalyzeProfileRequest::Start start,
+    const std::function<void(uint64_t, uint64_t)>& progress) const {
+  return StreamProfile(*connection_, path, std::move(start), progress);
 }
 
 absl::StatusOr<JobWatch> Client::WatchJob(const std::string& job) const {

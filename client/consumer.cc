@@ -1,6 +1,7 @@
 #include "client/consumer.h"
 
 #include "client/fork_guard.h"
+#include "client/job/step_meter.h"
 #include "client/stream/pop_stream.h"
 #include "core/base/status.h"
 
@@ -8,6 +9,8 @@ namespace headrace {
 
 Consumer& Consumer::operator=(Consumer&& other) noexcept {
   const Consumer old(std::exchange(stream_, std::move(other.stream_)));
+  meter_ = std::move(other.meter_);
+  feed_ = other.feed_;
   return *this;
 }
 
@@ -15,14 +18,22 @@ Consumer::~Consumer() {
   if (stream_) Detach().IgnoreError();
 }
 
+template <typename Wait>
+auto Consumer::Metered(bool for_batch, Wait wait) {
+  if (meter_) meter_->BeginWait(Clock::now());
+  auto result = wait();
+  if (meter_) meter_->EndWait(feed_, for_batch && result.ok(), Clock::now());
+  return result;
+}
+
 absl::StatusOr<Batch> Consumer::Pop(absl::Duration timeout) {
   HEADRACE_RETURN_IF_ERROR(CheckNotForked());
-  return stream_->Pop(timeout);
+  return Metered(/*for_batch=*/true, [&] { return stream_->Pop(timeout); });
 }
 
 absl::StatusOr<bool> Consumer::HasNextEpoch(absl::Duration timeout) {
   HEADRACE_RETURN_IF_ERROR(CheckNotForked());
-  return stream_->HasNextEpoch(timeout);
+  return Metered(/*for_batch=*/false, [&] { return stream_->HasNextEpoch(timeout); });
 }
 
 absl::Status Consumer::Acknowledge(const Batch& batch, absl::Duration timeout) {

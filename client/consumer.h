@@ -11,6 +11,7 @@
 namespace headrace {
 
 class PopStream;
+class StepMeter;
 
 // Pops batches from a channel. It reconnects by itself and then sees no repeat.
 // One thread pops; any may acknowledge or close. Destroying it detaches it, so the
@@ -58,7 +59,13 @@ class Consumer {
   friend class Client;
   explicit Consumer(std::shared_ptr<PopStream> stream) : stream_(std::move(stream)) {}
 
+  // Counts the time that `wait` takes as starved, if the consumer is tied to a job.
+  template <typename Wait>
+  auto Metered(bool for_batch, Wait wait);
+
   std::shared_ptr<PopStream> stream_;
+  std::shared_ptr<StepMeter> meter_;
+  size_t feed_ = 0;
 };
 
 }  // namespace headrace

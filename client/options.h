@@ -13,6 +13,8 @@
 
 namespace headrace {
 
+class Job;
+
 // As a timeout: wait for as long as it takes. Zero fails at once.
 inline constexpr absl::Duration kNoTimeout = absl::InfiniteDuration();
 
@@ -93,6 +95,8 @@ struct ConsumerOptions {
   // Skips ahead to this round of `start_epoch`, or of the epoch that the group is in.
   std::optional<uint64_t> start_round;
   std::optional<uint32_t> start_epoch;
+  // The job whose steps wait for this consumer, for its live proposals. Only read while attaching.
+  const Job* job = nullptr;
 };
 
 }  // namespace headrace

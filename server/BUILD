@@ -23,6 +23,15 @@ cc_library(
 )
 
 cc_library(
+    name = "disk_space",
+    hdrs = ["disk_space.h"],
+    deps = [
+        "//core/base:units",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "features",
     srcs = ["features.cc"],
     hdrs = ["features.h"],
@@ -33,6 +42,7 @@ cc_library(
         "//server/dump:dump_control",
         "//server/jobs",
         "//server/passes:pass_control",
+        "//server/proposals:advisor",
         "//server/settings",
         "//server/settings:sqlite_store",
         "@system//:absl",

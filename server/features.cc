@@ -26,6 +26,8 @@ absl::StatusOr<std::unique_ptr<Features>> Features::Open(const Options& options)
                                     [&channels = *self->channels](const std::string& name) {
                                       return channels.Get(name).status();
                                     });
+  self->advisor =
+      std::make_unique<Advisor>(*self->jobs, *self->channels, options.state_dir / "scratch");
   return self;
 }
 

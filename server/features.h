@@ -9,6 +9,7 @@
 #include "server/dump/dump_control.h"
 #include "server/jobs/jobs.h"
 #include "server/passes/pass_control.h"
+#include "server/proposals/advisor.h"
 #include "server/settings/settings.h"
 
 namespace headrace::server {
@@ -32,6 +33,7 @@ struct Features {
   std::unique_ptr<ChannelTap> tap;
   std::unique_ptr<Registry> channels;
   std::unique_ptr<DumpControl> dumps;
+  std::unique_ptr<Advisor> advisor;
 };
 
 }  // namespace headrace::server

@@ -212,6 +212,7 @@ cc_binary(
         ":job_commands",
         ":pass_commands",
         ":pass_file_commands",
+        ":proposal_commands",
         ":terminal",
         "//core/base:names",
         "//core/base:version",
@@ -264,12 +265,39 @@ cc_library(
 )
 
 cc_library(
+    name = "proposal_commands",
+    srcs = ["proposal_commands.cc"],
+    hdrs = ["proposal_commands.h"],
+    deps = [
+        ":context",
+        ":report_text",
+        ":terminal",
+        "//core/base:names",
+        "//core/base:status",
+        "@system//:absl",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
     name = "rank_wait",
     hdrs = ["rank_wait.h"],
     deps = [
         ":context",
         ":dump_status",
         "@system//:cli11",
+    ],
+)
+
+cc_library(
+    name = "report_text",
+    srcs = ["report_text.cc"],
+    hdrs = ["report_text.h"],
+    deps = [
+        ":terminal",
+        "//core/wire:timestamp",
+        "//proto/headrace/v1:proposal",
+        "@system//:absl",
     ],
 )
 

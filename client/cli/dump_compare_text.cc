@@ -43,15 +43,32 @@ std::string ErrorText(const Values& values) {
                          values.value_b());
 }
 
-std::string InputsText(const v1::Difference& difference) {
-  switch (difference.inputs()) {
+std::string InputsText(v1::Difference::Inputs inputs) {
+  switch (inputs) {
     case v1::Difference::INPUTS_AGREE:
-      return "agree, so it arises in this layer";
+      return "agree";
+    case v1::Difference::INPUTS_STATISTICS_AGREE:
+      return "have like statistics";
     case v1::Difference::INPUTS_DIFFER:
-      return "differ, so it arises before this layer";
+      return "differ";
     default:
-      return "not dumped on both sides; --mode all dumps them";
+      return "none, or not dumped on both sides";
   }
+}
+
+std::string OriginText(const v1::Difference& difference) {
+  using Difference = v1::Difference;
+  const Difference::Inputs inputs = difference.inputs(), parameters = difference.parameters();
+  if (inputs == Difference::INPUTS_DIFFER) return "before this layer";
+  if (parameters == Difference::INPUTS_DIFFER)
+    return "a parameter: its initial value, a checkpoint or an earlier update";
+  if (inputs == Difference::INPUTS_NOT_DUMPED)
+    return "unknown; --mode all --data full keeps inputs and parameters";
+  if (inputs != Difference::INPUTS_AGREE || parameters == Difference::INPUTS_STATISTICS_AGREE)
+    return "unknown from statistics; --data full keeps tensors";
+  return parameters == Difference::INPUTS_AGREE
+             ? "this layer"
+             : "this layer, or a parameter of it that was not dumped";
 }
 
 void DescribeFirst(const v1::Difference& difference, Lines& lines) {
@@ -71,7 +88,10 @@ void DescribeFirst(const v1::Difference& difference, Lines& lines) {
   if (values.basis() == Values::BASIS_STATISTICS)
     add("Cosine similarity", "unknown from statistics; --data full keeps tensors");
   add("Largest error", ErrorText(values));
-  add(difference.place().gradient() ? "Incoming gradients" : "Inputs", InputsText(difference));
+  add(difference.place().gradient() ? "Incoming gradients" : "Inputs",
+      InputsText(difference.inputs()));
+  add("Parameters", InputsText(difference.parameters()));
+  add("Origin", OriginText(difference));
   if (difference.has_last_agreed()) add("Last to agree", DescribePlace(difference.last_agreed()));
 }
 
@@ -91,10 +111,17 @@ std::string TotalsText(const v1::Comparison& comparison) {
 std::string ComparisonText(const v1::Comparison& comparison) {
   Lines lines = {"A: " + SideText(comparison.a()), "B: " + SideText(comparison.b()),
                  TotalsText(comparison), ""};
+  if (comparison.incomplete()) {
+    lines.push_back(absl::StrCat(
+        "The comparison is INCOMPLETE: one side lacks tensors that the other has. ",
+        comparison.differs() ? "They may hide an earlier difference." : "The rest agree."));
+  }
   if (comparison.differs()) {
     DescribeFirst(comparison.first_difference(), lines);
-  } else {
-    lines.emplace_back("No difference in the tensors that both have.");
+  } else if (!comparison.incomplete()) {
+    lines.emplace_back(comparison.statistics_only_count() == 0
+                           ? "No difference."
+                           : "No difference that statistics can show.");
   }
   if (!comparison.next_differences().empty()) {
     lines.emplace_back();
@@ -112,6 +139,11 @@ std::string ComparisonText(const v1::Comparison& comparison) {
                      " of those steps, first ", DescribePlaceInRun(side->first_unmatched())));
   }
   for (const std::string& warning : comparison.warnings()) lines.push_back("Note: " + warning);
+  if (comparison.statistics_only_count() > 0) {
+    lines.emplace_back(
+        "Note: statistics miss some differences, such as reordered elements; --data full keeps "
+        "tensors");
+  }
   std::string text;
   for (const std::string& line : lines) absl::StrAppend(&text, Printable(line), "\n");
   return text;

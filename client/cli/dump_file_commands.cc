@@ -165,8 +165,7 @@ void AddCompare(CLI::App& dump, Context& context) {
                               CompareDumps(arguments->a, arguments->b, arguments->options, connect,
                                            ShowProgress(context)));
     context.Print(comparison, ComparisonText(comparison));
-    return arguments->check && comparison.differs() ? FailedPrecondition("the dumps differ")
-                                                    : absl::OkStatus();
+    return arguments->check ? CheckAgreement(comparison) : absl::OkStatus();
   };
   CLI::App& command = context.AddLocalCommand(
       dump, "compare", "Find the first operator where two runs or ranks differ", compare);
@@ -181,7 +180,8 @@ void AddCompare(CLI::App& dump, Context& context) {
       ->capture_default_str()
       ->check(RefuseBadTolerance);
   AddStepsOption(command, arguments->options.steps);
-  command.add_flag("--check", arguments->check, "Exit with 1 if they differ");
+  command.add_flag("--check", arguments->check,
+                   "Exit with 1 if they differ, or if one lacks tensors");
 }
 
 }  // namespace

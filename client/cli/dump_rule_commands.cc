@@ -127,7 +127,7 @@ void AddCheck(CLI::App& dump, Context& context) {
   command.add_option_function<std::string>(
       "--op-type",
       [request](const std::string& type) { request->mutable_definition()->set_name(type); },
-      "Take it as an operator of this type, with no attributes");
+      "Take it as an operator of this type");
   command.add_option_function<uint64_t>(
       "--step", [request](uint64_t step) { request->set_step(step); }, "Look at this step too");
   command.add_option_function<uint32_t>(

@@ -12,6 +12,7 @@
 #include "client/cli/job_commands.h"
 #include "client/cli/pass_commands.h"
 #include "client/cli/pass_file_commands.h"
+#include "client/cli/proposal_commands.h"
 #include "client/cli/terminal.h"
 #include "core/base/names.h"
 #include "core/base/version.h"
@@ -68,6 +69,7 @@ int Main(int argc, char** argv) {
   AddPassCommands(pass, context);
   AddPassFileCommands(pass, context);
   AddBisectCommand(pass, context);
+  AddProposalCommands(app, context);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {

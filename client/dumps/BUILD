@@ -121,6 +121,7 @@ cc_library(
         "//client",
         "//core/dump:layout",
         "//proto/headrace/v1:comparison",
+        "//proto/headrace/v1:job",
         "@system//:absl",
     ],
 )

@@ -44,11 +44,19 @@ class Comparer {
   }
 
   absl::StatusOr<v1::Comparison> Run(const StepSet& wanted) && {
-    for (const RankPair ranks : PairRanks()) HEADRACE_RETURN_IF_ERROR(CompareRanks(ranks, wanted));
+    for (const RankPair ranks : PairRanks(wanted))
+      HEADRACE_RETURN_IF_ERROR(CompareRanks(ranks, wanted));
     for (const int i : {0, 1}) {
-      if (!lone_steps_[i].empty())
+      if (!lone_steps_[i].empty()) {
+        result_.set_incomplete(true);
         Warn("steps", i, "steps that only ", kLetters[i],
              " has, in some rank: ", ListNumbers(lone_steps_[i]));
+      }
+      if (!repeated_steps_[i].empty()) {
+        Warn("attempts", i, "steps that ", kLetters[i],
+             " ran more than once, of which the latest attempt is used: ",
+             ListNumbers(repeated_steps_[i]));
+      }
     }
     if (result_.compared_count() == 0) return NothingInCommon();
     result_.set_step_count(steps_.size());
@@ -72,21 +80,23 @@ class Comparer {
     if (topics_.emplace(topic, side).second) result_.add_warnings(absl::StrCat(parts...));
   }
 
-  std::vector<RankPair> PairRanks() {
+  std::vector<RankPair> PairRanks(const StepSet& wanted) {
     const auto &a = sides_[0].ranks, &b = sides_[1].ranks;
     if (a.size() == 1 && b.size() == 1) return {{a.begin()->first, b.begin()->first}};
+    const auto is_wanted = [&](const auto& step) { return wanted.Contains(step.first); };
     std::vector<RankPair> pairs;
     for (const int i : {0, 1}) {
       std::set<uint64_t> lone;
       for (const auto& [rank, steps] : sides_[i].ranks) {
         if (!sides_[1 - i].ranks.contains(rank)) {
-          lone.insert(rank);
+          if (std::ranges::any_of(steps, is_wanted)) lone.insert(rank);
         } else if (i == 0) {
           pairs.push_back({rank, rank});
         }
       }
-      if (!lone.empty())
-        Warn("ranks", i, "ranks that only ", kLetters[i], " has: ", ListNumbers(lone));
+      if (lone.empty()) continue;
+      result_.set_incomplete(true);
+      Warn("ranks", i, "ranks that only ", kLetters[i], " has: ", ListNumbers(lone));
     }
     return pairs;
   }
@@ -109,9 +119,11 @@ class Comparer {
 
   absl::Status CompareStep(uint64_t step, const std::vector<v1::StepDump>& dumps_a,
                            const std::vector<v1::StepDump>& dumps_b) {
-    HEADRACE_ASSIGN_OR_RETURN(const auto records_a, ReadStep(*sides_[0].source, dumps_a));
-    HEADRACE_ASSIGN_OR_RETURN(const auto records_b, ReadStep(*sides_[1].source, dumps_b));
-    const Lineup lineup = LineUp(records_a, records_b);
+    HEADRACE_ASSIGN_OR_RETURN(const StepRecords a, ReadStep(*sides_[0].source, dumps_a));
+    HEADRACE_ASSIGN_OR_RETURN(const StepRecords b, ReadStep(*sides_[1].source, dumps_b));
+    if (a.repeated) repeated_steps_[0].insert(step);
+    if (b.repeated) repeated_steps_[1].insert(step);
+    const Lineup lineup = LineUp(a.records, b.records);
     NoteMismatches(lineup);
     HEADRACE_ASSIGN_OR_RETURN(
         const StepComparison comparison,
@@ -140,6 +152,7 @@ class Comparer {
   void NoteMismatches(const Lineup& lineup) {
     for (const int i : {0, 1}) {
       if (lineup.unmatched[i].empty()) continue;
+      result_.set_incomplete(true);
       v1::Comparison::Side& side = ResultOf(i);
       if (side.unmatched_count() == 0)
         *side.mutable_first_unmatched() = lineup.unmatched[i].front()->record.place();
@@ -179,6 +192,7 @@ class Comparer {
   v1::Comparison result_;
   std::set<uint64_t> steps_;
   std::array<std::set<uint64_t>, 2> lone_steps_;
+  std::array<std::set<uint64_t>, 2> repeated_steps_;
   std::set<std::pair<std::string, int>> topics_;
   // The earliest ones, by step, position and rank.
   std::map<std::tuple<uint64_t, size_t, uint32_t>, v1::Difference> differences_;
@@ -197,6 +211,15 @@ absl::StatusOr<v1::Comparison> CompareDumps(const std::string& a, const std::str
   HEADRACE_ASSIGN_OR_RETURN(const StepSet steps, StepSet::Parse(options.steps));
   HEADRACE_ASSIGN_OR_RETURN(auto sides, OpenSides({a, b}, connect, progress));
   return Comparer(std::move(sides), options.tolerance, progress).Run(steps);
+}
+
+absl::Status CheckAgreement(const v1::Comparison& comparison) {
+  if (comparison.differs()) return FailedPrecondition("the dumps differ");
+  if (comparison.incomplete()) {
+    return FailedPrecondition(
+        "the comparison is incomplete; dump the same tensors in both, or narrow it with --steps");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace headrace

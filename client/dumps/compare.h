@@ -23,6 +23,9 @@ absl::StatusOr<v1::Comparison> CompareDumps(const std::string& a, const std::str
                                             const CompareOptions& options, const Connector& connect,
                                             const ProgressCallback& progress);
 
+// FAILED_PRECONDITION if the sides differ, or if the comparison is incomplete.
+absl::Status CheckAgreement(const v1::Comparison& comparison);
+
 }  // namespace headrace
 
 #endif  // HEADRACE_CLIENT_DUMPS_COMPARE_H_

@@ -32,15 +32,52 @@ absl::StatusOr<v1::ValueComparison> ComparePair(const StepRecord& a, const StepR
   return CompareTensors(tensor_a, tensor_b, tolerance);
 }
 
-// Whether `candidate` went into the call of the layer that `subject` belongs to.
-bool IsInputOf(const StepRecord& candidate, const StepRecord& subject) {
-  const v1::TensorPlace &input = candidate.record.place(), &place = subject.record.place();
-  // A parameter's gradient sums over every call.
-  const bool same_call = candidate.occurrence == subject.occurrence ||
-                         (place.gradient() && place.role() == v1::TENSOR_ROLE_PARAMETER);
-  return same_call && input.model() == place.model() && input.op() == place.op() &&
+using Relation = bool (*)(const v1::DumpRecord& candidate, const v1::DumpRecord& subject);
+
+// A parameter's gradient sums over every call.
+bool CoversEveryCall(const v1::TensorPlace& place) {
+  return place.gradient() && place.role() == v1::TENSOR_ROLE_PARAMETER;
+}
+
+bool IsInputOf(const v1::DumpRecord& candidate, const v1::DumpRecord& subject) {
+  const v1::TensorPlace &input = candidate.place(), &place = subject.place();
+  return (candidate.call() == subject.call() || CoversEveryCall(place)) &&
          input.gradient() == place.gradient() &&
          input.role() == (place.gradient() ? v1::TENSOR_ROLE_OUTPUT : v1::TENSOR_ROLE_INPUT);
+}
+
+// A parameter may be dumped at each call, or only at the first.
+bool IsParameterOf(const v1::DumpRecord& candidate, const v1::DumpRecord& subject) {
+  return (candidate.call() <= subject.call() || CoversEveryCall(subject.place())) &&
+         !candidate.place().gradient() && candidate.place().role() == v1::TENSOR_ROLE_PARAMETER;
+}
+
+// How the tensors of a pair's layer that are so related to it compare, taken together.
+v1::Difference::Inputs CompareRelated(const Lineup& lineup,
+                                      const std::vector<v1::ValueComparison>& values,
+                                      size_t position, Relation relation) {
+  const auto is_related = [&](int side, const StepRecord* each) {
+    const v1::DumpRecord& subject = lineup.pairs[position][side]->record;
+    const v1::TensorPlace& place = each->record.place();
+    return place.op() == subject.place().op() && place.model() == subject.place().model() &&
+           relation(each->record, subject);
+  };
+  auto result = v1::Difference::INPUTS_NOT_DUMPED;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!is_related(0, lineup.pairs[i][0])) continue;
+    if (values[i].differs()) return v1::Difference::INPUTS_DIFFER;
+    if (values[i].basis() == v1::ValueComparison::BASIS_STATISTICS) {
+      result = v1::Difference::INPUTS_STATISTICS_AGREE;
+    } else if (result == v1::Difference::INPUTS_NOT_DUMPED) {
+      result = v1::Difference::INPUTS_AGREE;
+    }
+  }
+  for (const int side : {0, 1}) {
+    for (const StepRecord* each : lineup.unmatched[side]) {
+      if (is_related(side, each)) return v1::Difference::INPUTS_NOT_DUMPED;
+    }
+  }
+  return result;
 }
 
 }  // namespace
@@ -64,21 +101,17 @@ v1::Difference StepComparison::Explain(const Lineup& lineup, size_t position) co
   const auto [a, b] = lineup.pairs[position];
   v1::Difference difference;
   *difference.mutable_place() = a->record.place();
-  difference.set_occurrence(a->occurrence);
+  difference.set_occurrence(a->record.call());
   difference.set_rank_a(a->dump->rank());
   difference.set_rank_b(b->dump->rank());
   *difference.mutable_a() = a->record;
   *difference.mutable_b() = b->record;
   *difference.mutable_values() = values[position];
-  difference.set_inputs(v1::Difference::INPUTS_NOT_DUMPED);
-  for (size_t i = 0; i < values.size(); ++i) {
-    const StepRecord& other = *lineup.pairs[i][0];
-    if (i < position && !values[i].differs())
-      *difference.mutable_last_agreed() = other.record.place();
-    if (IsInputOf(other, *a) && difference.inputs() != v1::Difference::INPUTS_DIFFER) {
-      difference.set_inputs(values[i].differs() ? v1::Difference::INPUTS_DIFFER
-                                                : v1::Difference::INPUTS_AGREE);
-    }
+  difference.set_inputs(CompareRelated(lineup, values, position, IsInputOf));
+  difference.set_parameters(CompareRelated(lineup, values, position, IsParameterOf));
+  for (size_t i = position; i-- > 0 && !difference.has_last_agreed();) {
+    if (!values[i].differs())
+      *difference.mutable_last_agreed() = lineup.pairs[i][0]->record.place();
   }
   return difference;
 }

@@ -9,9 +9,9 @@ namespace {
 
 using Layers = std::map<std::string, std::set<std::string>>;
 
-auto KeyOf(const v1::TensorPlace& place, const std::string& model, uint32_t occurrence) {
+auto KeyOf(const v1::TensorPlace& place, const std::string& model, uint32_t call) {
   return std::tuple(model, place.op(), place.role(), place.slot(), place.label(), place.gradient(),
-                    occurrence);
+                    call);
 }
 using Key = decltype(KeyOf({}, "", 0));
 
@@ -45,8 +45,9 @@ std::map<std::string, std::string> FindRenamedModels(const Layers& a, const Laye
 
 }  // namespace
 
-absl::StatusOr<std::vector<StepRecord>> ReadStep(const DumpSource& source,
-                                                 const std::vector<v1::StepDump>& dumps) {
+absl::StatusOr<StepRecords> ReadStep(const DumpSource& source,
+                                     const std::vector<v1::StepDump>& dumps) {
+  StepRecords step;
   // Time orders the models. Within one, the index does, even if the clock was set back.
   std::multimap<uint64_t, StepRecord> by_time;
   for (const v1::StepDump& dump : dumps) {
@@ -54,33 +55,39 @@ absl::StatusOr<std::vector<StepRecord>> ReadStep(const DumpSource& source,
     // The step's first tensor is still on its way.
     if (absl::IsNotFound(index.status())) continue;
     HEADRACE_RETURN_IF_ERROR(index.status());
+    if (index->records().empty()) continue;
+    // Not the greatest: a run may resume on a host whose clock is behind.
+    const uint64_t attempt = index->records().rbegin()->attempt_micros();
     uint64_t time = 0;
     for (v1::DumpRecord& record : *index->mutable_records()) {
+      if (record.attempt_micros() != attempt) {
+        step.repeated = true;
+        continue;
+      }
       time = std::max(time, record.timestamp_micros());
       by_time.emplace(time, StepRecord{std::move(record), &dump});
     }
   }
-  std::vector<StepRecord> records;
-  std::map<Key, uint32_t> seen;
-  for (auto& [time, each] : by_time) {
-    each.occurrence = seen[KeyOf(each.record.place(), each.record.place().model(), 0)]++;
-    records.push_back(std::move(each));
-  }
-  return records;
+  for (auto& [time, each] : by_time) step.records.push_back(std::move(each));
+  return step;
 }
 
 Lineup LineUp(const std::vector<StepRecord>& a, const std::vector<StepRecord>& b) {
   Lineup lineup = {.renamed_models = FindRenamedModels(LayersByModel(a), LayersByModel(b))};
-  std::map<Key, const StepRecord*> waiting;
-  for (const StepRecord& each : b)
-    waiting[KeyOf(each.record.place(), each.record.place().model(), each.occurrence)] = &each;
+  std::multimap<Key, const StepRecord*> waiting;
+  for (const StepRecord& each : b) {
+    const v1::TensorPlace& place = each.record.place();
+    waiting.emplace(KeyOf(place, place.model(), each.record.call()), &each);
+  }
   for (const StepRecord& each : a) {
     const v1::TensorPlace& place = each.record.place();
     const auto renamed = lineup.renamed_models.find(place.model());
     const std::string& model =
         renamed == lineup.renamed_models.end() ? place.model() : renamed->second;
-    if (const auto match = waiting.extract(KeyOf(place, model, each.occurrence))) {
-      lineup.pairs.push_back({&each, match.mapped()});
+    const auto [match, end] = waiting.equal_range(KeyOf(place, model, each.record.call()));
+    if (match != end) {
+      lineup.pairs.push_back({&each, match->second});
+      waiting.erase(match);
     } else {
       lineup.unmatched[0].push_back(&each);
     }

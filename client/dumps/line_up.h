@@ -15,14 +15,19 @@ namespace headrace {
 struct StepRecord {
   v1::DumpRecord record;
   const v1::StepDump* dump = nullptr;
-  // How many earlier records of the step have the same place.
-  uint32_t occurrence = 0;
 };
 
-// The records of one step of one rank, over all its models, in the order in which they ran.
-// They point into `dumps`.
-absl::StatusOr<std::vector<StepRecord>> ReadStep(const DumpSource& source,
-                                                 const std::vector<v1::StepDump>& dumps);
+struct StepRecords {
+  // In the order in which they ran.
+  std::vector<StepRecord> records;
+  // Whether records of an earlier attempt at the step were left out.
+  bool repeated = false;
+};
+
+// One step of one rank, over all its models: of each folder, the attempt that wrote last. The
+// records point into `dumps`.
+absl::StatusOr<StepRecords> ReadStep(const DumpSource& source,
+                                     const std::vector<v1::StepDump>& dumps);
 
 // Points into the arguments of LineUp().
 struct Lineup {
@@ -31,7 +36,7 @@ struct Lineup {
   std::map<std::string, std::string> renamed_models;  // From A's name to B's.
 };
 
-// Pairs records by place and occurrence. Two models that each are on one side only count as
+// Pairs records by place and call. Two models that each are on one side only count as
 // one if they share layer names, and neither does with another such model.
 Lineup LineUp(const std::vector<StepRecord>& a, const std::vector<StepRecord>& b);
 

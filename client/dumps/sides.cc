@@ -1,5 +1,6 @@
 #include "client/dumps/sides.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 
@@ -8,6 +9,7 @@
 #include "client/dumps/daemon_dumps.h"
 #include "client/dumps/local_dumps.h"
 #include "core/dump/layout.h"
+#include "headrace/v1/job.pb.h"
 
 namespace headrace {
 namespace {
@@ -53,6 +55,36 @@ absl::StatusOr<v1::DumpFilter> ParseJob(const std::string& argument) {
   return filter;
 }
 
+// As far as the job's rule shows it.
+absl::StatusOr<std::string> WhyNothingIsDumped(const Client& client, const std::string& job) {
+  v1::GetDumpStatusRequest request;
+  request.set_job(job);
+  HEADRACE_ASSIGN_OR_RETURN(const auto status, client.Call<v1::GetDumpStatusResponse>(request));
+  if (!status.rule().enabled()) return std::string("dumps are off");
+  if (!status.detail().empty()) return status.detail();
+  for (const v1::Rank& rank : status.ranks()) {
+    if (!rank.dump().detail().empty()) return rank.dump().detail();
+  }
+  return std::string("see headrace dump status");
+}
+
+// Older runs must not stand in for the one that the user has just made.
+absl::Status CheckLatestRunIsAmong(const Client& client, const std::string& job,
+                                   const std::vector<std::string>& runs) {
+  v1::GetJobRequest request;
+  request.set_job(job);
+  const auto response = client.Call<v1::GetJobResponse>(request);
+  // A deleted job's dumps stay.
+  if (absl::IsNotFound(response.status())) return absl::OkStatus();
+  HEADRACE_RETURN_IF_ERROR(response.status());
+  const std::string& latest = response->job().run();
+  if (latest.empty() || std::ranges::count(runs, latest) > 0) return absl::OkStatus();
+  HEADRACE_ASSIGN_OR_RETURN(const std::string why, WhyNothingIsDumped(client, job));
+  return FailedPrecondition("the latest run of job ", Quote(job), ", ", Quote(latest),
+                            ", has no dumps: ", why, ". To compare earlier runs, name each, as in ",
+                            job, "@", runs.back(), "; headrace dump list ", job, " shows them");
+}
+
 // Fills in the run: the last one, whatever the rank, that is not `taken`.
 absl::Status ChooseRun(const Client& client, const std::string& taken, v1::DumpFilter& filter) {
   if (!filter.run().empty()) return absl::OkStatus();
@@ -61,6 +93,7 @@ absl::Status ChooseRun(const Client& client, const std::string& taken, v1::DumpF
   HEADRACE_ASSIGN_OR_RETURN(const v1::ListDumpsResponse listing, ListDumps(client, whole_job));
   if (listing.dumps().empty()) return absl::OkStatus();
   std::vector<std::string> runs = RunsByTime(listing);
+  HEADRACE_RETURN_IF_ERROR(CheckLatestRunIsAmong(client, filter.job(), runs));
   std::erase(runs, taken);
   if (runs.empty()) {
     return FailedPrecondition("job ", Quote(filter.job()), " has dumps of one run only, ",

@@ -27,8 +27,9 @@ struct Side {
 using Connector = std::function<absl::StatusOr<Client>()>;
 
 // Each argument is a folder if it has a '/' or names one that holds dumps, and otherwise
-// JOB[@RUN][:RANK]. The default run is the one that was dumped last. Two sides of one job get
-// different runs, unless they name two ranks. Only a job makes it call `connect`.
+// JOB[@RUN][:RANK]. The default run is the one that was dumped last, and there is none if the
+// job's latest run has no dumps. Two sides of one job get different runs, unless they name two
+// ranks. Only a job makes it call `connect`.
 absl::StatusOr<std::array<Side, 2>> OpenSides(const std::array<std::string, 2>& arguments,
                                               const Connector& connect,
                                               const ProgressCallback& progress);

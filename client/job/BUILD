@@ -130,6 +130,7 @@ cc_library(
     deps = [
         ":dumper",
         ":pass_switches",
+        ":step_meter",
         "//client:calls",
         "//client:environment",
         "//client:fork_guard",
@@ -141,5 +142,16 @@ cc_library(
         "//core/wire:text",
         "//proto/headrace/v1:pass",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "step_meter",
+    srcs = ["step_meter.cc"],
+    hdrs = ["step_meter.h"],
+    deps = [
+        "//core/base:clock",
+        "//core/base:mutex",
+        "//proto/headrace/v1:timings",
     ],
 )

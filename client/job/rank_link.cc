@@ -61,7 +61,7 @@ absl::StatusOr<OutgoingMessage> RankLink::Attach(const std::shared_ptr<grpc::Cha
   v1::AttachRankRequest request;
   *request.mutable_attach() = attach_;
   *request.mutable_report() = callbacks_.report();
-  probe_ = 0;
+  probe_ = probe_answered_ = 0;
   last_sent_.clear();
   return OutgoingMessage{request.SerializeAsString()};
 }
@@ -81,8 +81,10 @@ std::optional<OutgoingMessage> RankLink::Compose(Time& ask_again) {
     return std::nullopt;
   }
   last_report_ = now;
-  last_sent_ = fields;
-  return OutgoingMessage{std::move(fields)};
+  last_sent_ = std::move(fields);
+  if (std::exchange(probe_answered_, probe_) != probe_ || request.leaving())
+    *request.mutable_timings() = callbacks_.timings();
+  return OutgoingMessage{request.SerializeAsString()};
 }
 
 absl::Status RankLink::Handle(IncomingMessage message) {

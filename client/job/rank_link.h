@@ -19,6 +19,7 @@ class RankLink final : private StreamProtocol {
  public:
   struct Callbacks {
     std::function<v1::Rank()> report;
+    std::function<v1::RankTimings()> timings;
     std::function<void(v1::Snapshot)> snapshot;
     std::function<void(const v1::DumpProgress&)> dump_ended;
   };
@@ -59,6 +60,7 @@ class RankLink final : private StreamProtocol {
   // For the stream's thread.
   v1::AttachRankRequest::Attach attach_;
   uint64_t probe_ = 0;
+  uint64_t probe_answered_ = 0;
   std::string last_sent_;
   Time last_report_;
   Backoff backoff_;

@@ -60,6 +60,7 @@ RankState::RankState(std::shared_ptr<Connection> connection,
       applied_step_(options.step),
       link_(connection_, attach, options.run, notices_,
             {.report = [this] { return Report(); },
+             .timings = [this] { return meter_->Describe(Clock::now()); },
              .snapshot = [this](const v1::Snapshot& snapshot) { Receive(snapshot); },
              .dump_ended = [this](const v1::DumpProgress& ended) { dumper_.NoteEnded(ended); }}),
       queue_(connection_, options.queue_bytes, [this] { return Identify(); }),
@@ -68,6 +69,7 @@ RankState::RankState(std::shared_ptr<Connection> connection,
 RankState::~RankState() { Close(); }
 
 void RankState::Step() {
+  meter_->EndStep(Clock::now());
   {
     MutexLock lock(mutex_);
     dumper_.EndStep();

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "client/job/dumper.h"
 #include "client/job/pass_switches.h"
+#include "client/job/step_meter.h"
 #include "client/options.h"
 
 namespace headrace {
@@ -27,6 +28,7 @@ class RankState {
   std::string run() const { return link_.run(); }
   uint64_t step() const { return step_; }
   Dumper& dumper() { return dumper_; }
+  const std::shared_ptr<StepMeter>& meter() const { return meter_; }
   PassSwitches& passes() { return passes_; }
 
   // See Job.
@@ -70,6 +72,7 @@ class RankState {
   Compiled applied_ ABSL_GUARDED_BY(mutex_);
   uint64_t applied_step_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+  const std::shared_ptr<StepMeter> meter_ = std::make_shared<StepMeter>();
   Notices notices_;
   PassSwitches passes_{notices_};
   RankLink link_;

@@ -101,6 +101,7 @@ cc_binary(
         ":job",
         ":messages",
         ":operators",
+        ":proposals",
         ":rules",
         "//client",
         "//client:calls",
@@ -122,6 +123,19 @@ cc_library(
         "//proto/headrace/v1:job",
         "@python//:nanobind",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "proposals",
+    srcs = ["proposals.cc"],
+    hdrs = ["proposals.h"],
+    deps = [
+        ":gil",
+        ":messages",
+        "//client",
+        "@python//:nanobind",
+        "@system//:protobuf",
     ],
 )
 

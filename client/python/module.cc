@@ -14,6 +14,7 @@
 #include "client/python/job.h"
 #include "client/python/messages.h"
 #include "client/python/operators.h"
+#include "client/python/proposals.h"
 #include "client/python/rules.h"
 #include "core/base/names.h"
 #include "core/base/version.h"
@@ -197,7 +198,7 @@ nb::class_<Client> BindClient(nb::module_& module) {
           [](const Client& client, const std::string& channel, const std::string& group,
              std::optional<uint32_t> rank, int transport, double wait, bool auto_ack,
              const std::string& device, uint32_t prefetch, std::optional<uint64_t> start_round,
-             std::optional<uint32_t> start_epoch) {
+             std::optional<uint32_t> start_epoch, Handle<Job>* job) {
             const ConsumerOptions options = {group,
                                              rank,
                                              static_cast<Transport>(transport),
@@ -206,13 +207,14 @@ nb::class_<Client> BindClient(nb::module_& module) {
                                              device,
                                              prefetch,
                                              start_round,
-                                             start_epoch};
+                                             start_epoch,
+                                             job ? job->operator->() : nullptr};
             return new ConsumerHandle(
                 Blocking([&] { return client.NewConsumer(channel, options); }));
           },
           nb::arg("channel"), nb::arg("group"), nb::arg("rank").none(), nb::arg("transport"),
           nb::arg("wait"), nb::arg("auto_ack"), nb::arg("device"), nb::arg("prefetch"),
-          nb::arg("start_round").none(), nb::arg("start_epoch").none());
+          nb::arg("start_round").none(), nb::arg("start_epoch").none(), nb::arg("job").none());
 }
 
 }  // namespace
@@ -232,4 +234,5 @@ NB_MODULE(_native, module) {
   headrace::python::BindJob(module, client);
   headrace::python::BindRules(module);
   headrace::python::BindDumps(module);
+  headrace::python::BindProposals(module);
 }

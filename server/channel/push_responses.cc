@@ -108,6 +108,8 @@ uint64_t PushSession::DataWindow() const {
 
 void PushSession::WakeIfNeeded() {
   channel_.mutex.AssertHeld();
+  if (const int waiters = Waiting() ? 1 : 0; waiters != blocked_.waiters())
+    blocked_.SetWaiters(waiters, Clock::now());
   const Queue& queue = channel_.queue();
   if (HasNews() || (paused_ && account_.earmarked) || !queue.open() ||
       (parked_ && record().epoch() <= queue.supply().open_epoch)) {
@@ -133,6 +135,7 @@ void PushSession::Describe(v1::Channel* channel) const {
   info.set_accepted_batches(record().accepted());
   info.set_shared_memory(shared_memory_);
   info.set_blocked(Waiting());
+  info.set_blocked_seconds(Seconds(blocked_.Total(Clock::now())));
 }
 
 }  // namespace headrace::server

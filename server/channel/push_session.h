@@ -99,6 +99,7 @@ class PushSession final : public ChannelSession {
   // Its record as of its leaving, after which the id may be another's.
   std::optional<stored::Producer> last_record_ ABSL_GUARDED_BY(channel_.mutex);
   bool ended_ ABSL_GUARDED_BY(channel_.mutex) = false;
+  WaitMeter blocked_ ABSL_GUARDED_BY(channel_.mutex);
   Told told_ ABSL_GUARDED_BY(channel_.mutex);
 };
 

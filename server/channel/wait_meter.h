@@ -14,6 +14,8 @@ class WaitMeter {
     since_ = now;
   }
 
+  int waiters() const { return waiters_; }
+
   // Includes the waits that are still going on.
   Duration Total(Time now) const { return total_ + waiters_ * (now - since_); }
 

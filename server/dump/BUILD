@@ -67,6 +67,7 @@ cc_library(
         "//core/dump:rule",
         "//core/wire:span_reader",
         "//proto/headrace/v1:dump",
+        "//server:disk_space",
         "//server/jobs:dump_accounts",
         "@system//:absl",
     ],

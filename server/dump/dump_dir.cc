@@ -24,7 +24,6 @@ namespace fs = std::filesystem;
 
 constexpr int kEntriesPerPage = 5000;
 constexpr size_t kReadBytes = 2 * kMiB;
-constexpr uint64_t kMaxSpareBytes = 256 * kMiB;
 
 std::vector<fs::path> Subfolders(const fs::path& root, const fs::path& folder) {
   std::vector<fs::path> found;
@@ -76,17 +75,6 @@ absl::StatusOr<fs::path> DumpDir::Make(const fs::path& folder) const {
   HEADRACE_ASSIGN_OR_RETURN(fs::path whole, Resolve(folder));
   HEADRACE_RETURN_IF_ERROR(MakeFolder(whole));
   return whole;
-}
-
-absl::Status DumpDir::CheckSpace(uint64_t bytes) const {
-  std::error_code error;
-  const fs::space_info space = fs::space(root_, error);
-  const uint64_t spare = std::min<uint64_t>(kMaxSpareBytes, space.capacity / 20);
-  // Some network file systems give no figures; the write itself will tell.
-  if (error || space.capacity == 0 || space.available >= bytes + spare) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "the disk of ", root_.string(), " is full: no space for ", FormatBytes(bytes), " with ",
-      FormatBytes(space.available), " free, of which dumps leave ", FormatBytes(spare)));
 }
 
 Mutex& DumpDir::MutexOf(const fs::path& whole_path) {

@@ -23,8 +23,6 @@ class DumpDir {
 
   // Makes a subfolder, and returns its whole path.
   absl::StatusOr<std::filesystem::path> Make(const std::filesystem::path& folder) const;
-  // Fails if writing `bytes` would leave the disk too little for settings and durable channels.
-  absl::Status CheckSpace(uint64_t bytes) const;
   // For rewriting the files that all of a step's tensors share.
   Mutex& MutexOf(const std::filesystem::path& whole_path);
 

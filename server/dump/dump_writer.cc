@@ -6,6 +6,7 @@
 #include "core/base/status.h"
 #include "core/dump/layout.h"
 #include "core/dump/rule.h"
+#include "server/disk_space.h"
 #include "server/dump/step_files.h"
 
 namespace headrace::server {
@@ -80,7 +81,7 @@ absl::Status DumpWriter::Charge(uint64_t bytes, int new_entries) {
   if (!accounts_.Charge(key_, charge)) return RuleEnded();
   current_->size_bytes += bytes;
   current_->charged_bytes += charge;
-  return dir_.CheckSpace(charge);
+  return CheckDiskSpace(dir_.root(), charge);
 }
 
 void DumpWriter::Append(ByteSpan elements) {

@@ -5,10 +5,23 @@ cc_library(
     srcs = ["http_server.cc"],
     hdrs = ["http_server.h"],
     deps = [
-        "//core/wire:json",
+        ":json_api",
         "//server:address",
         "//server:features",
         "@system//:absl",
         "@system//:httplib",
+    ],
+)
+
+cc_library(
+    name = "json_api",
+    srcs = ["json_api.cc"],
+    hdrs = ["json_api.h"],
+    deps = [
+        "//core/base:status",
+        "//core/wire:json",
+        "//server:features",
+        "@system//:absl",
+        "@system//:re2",
     ],
 )

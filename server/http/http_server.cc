@@ -3,7 +3,7 @@
 #include <httplib.h>
 
 #include "absl/strings/strip.h"
-#include "core/wire/json.h"
+#include "server/http/json_api.h"
 
 namespace headrace::server {
 namespace {
@@ -11,6 +11,12 @@ namespace {
 // A page from elsewhere can reach loopback by pointing its own name at it.
 bool NamesLoopback(const std::string& host_header) {
   return Address::Parse(host_header).value_or(Address{host_header}).IsLoopback();
+}
+
+int HttpStatusOf(const absl::Status& status) {
+  if (absl::IsNotFound(status)) return 404;
+  if (absl::IsInvalidArgument(status)) return 400;
+  return absl::IsFailedPrecondition(status) ? 409 : 500;
 }
 
 }  // namespace
@@ -68,22 +74,12 @@ void HttpServer::Answer(const httplib::Request& request, httplib::Response& resp
     reply(405, "this server is read-only\n");
   } else if (request.path == "/healthz") {
     features_.channels->draining() ? reply(503, "stopping\n") : reply(200, "ok\n");
-  } else if (request.path == "/api/v1/channels") {
-    v1::ListChannelsRequest page;
-    page.set_page_token(request.get_param_value("page_token"));
-    reply(200, ToJson(features_.channels->List(page)), "application/json");
-  } else if (request.path == "/api/v1/jobs") {
-    v1::ListJobsRequest page;
-    page.set_page_token(request.get_param_value("page_token"));
-    reply(200, ToJson(features_.jobs->List(page)), "application/json");
-  } else if (absl::string_view name = request.path; absl::ConsumePrefix(&name, "/api/v1/jobs/")) {
-    const absl::StatusOr<v1::Job> job = features_.jobs->Get(std::string(name));
-    if (!job.ok()) return reply(404, absl::StrCat(job.status().message(), "\n"));
-    v1::GetJobResponse found;
-    *found.mutable_job() = *job;
-    reply(200, ToJson(found), "application/json");
+  } else if (const absl::StatusOr<std::string> json =
+                 AnswerApi(features_, request.path, request.get_param_value("page_token"));
+             json.ok()) {
+    reply(200, *json, "application/json");
   } else {
-    reply(404, "there is only /healthz, /api/v1/channels and /api/v1/jobs\n");
+    reply(HttpStatusOf(json.status()), absl::StrCat(json.status().message(), "\n"));
   }
 }
 

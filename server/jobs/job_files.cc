@@ -42,6 +42,16 @@ absl::Status JobFiles::Write(const std::string& job, const char* name,
   return WriteWholeFile(folder_ / job / name, message.SerializeAsString());
 }
 
+std::vector<std::string> JobFiles::FilesOf(const std::string& job) const {
+  std::vector<std::string> names;
+  for (const auto& entry : ListFolder(folder_ / job)) names.push_back(entry.path().filename());
+  return names;
+}
+
+absl::Status JobFiles::RemoveFile(const std::string& job, const std::string& name) const {
+  return RemoveFolder(folder_ / job / name);
+}
+
 bool JobFiles::Has(const std::string& job) const {
   std::error_code error;
   return std::filesystem::is_directory(folder_ / job, error);

@@ -11,7 +11,7 @@
 
 namespace headrace::server {
 
-// One folder for each job, which holds messages of stored.proto. Job names must be valid.
+// One folder for each job, which holds versioned messages. Job names must be valid.
 // Each file has one writer at a time.
 class JobFiles {
  public:
@@ -23,6 +23,9 @@ class JobFiles {
   // Sets the message's format version. It survives a kill of the daemon.
   absl::Status Write(const std::string& job, const char* name,
                      google::protobuf::Message& message) const;
+
+  std::vector<std::string> FilesOf(const std::string& job) const;
+  absl::Status RemoveFile(const std::string& job, const std::string& name) const;
 
   bool Has(const std::string& job) const;
   std::vector<std::string> Names() const;

@@ -34,6 +34,7 @@ class Jobs {
   std::vector<v1::Rank> DescribeRanks(const std::string& job, const v1::Snapshot& snapshot);
 
   Settings& settings() { return settings_; }
+  const JobFiles& files() const { return files_; }
   RankTable& ranks() { return ranks_; }
   OperatorTable& operators() { return operators_; }
   DumpAccounts& accounts() { return accounts_; }

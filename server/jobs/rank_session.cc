@@ -13,12 +13,16 @@ namespace {
 // So that all of a job's ranks fit in one response.
 constexpr size_t kMaxReportBytes = 28 * kKiB;
 
+constexpr size_t kMaxTimingsBytes = 16 * kKiB;
+
 absl::StatusOr<v1::AttachRankRequest> Parse(const IncomingMessage& message) {
-  if (message.fields.size() > kMaxReportBytes) {
-    return InvalidArgument("a rank's report may take at most ", FormatBytes(kMaxReportBytes));
-  }
-  if (v1::AttachRankRequest request; request.ParseFromString(message.fields)) return request;
-  return InvalidArgument("the message is not an AttachRankRequest");
+  v1::AttachRankRequest request;
+  const bool small = message.fields.size() <= kMaxReportBytes + kMaxTimingsBytes;
+  if (small && !request.ParseFromString(message.fields))
+    return InvalidArgument("the message is not an AttachRankRequest");
+  if (small && request.report().ByteSizeLong() <= kMaxReportBytes) return request;
+  return InvalidArgument("a rank's report may take ", FormatBytes(kMaxReportBytes),
+                         ", and its timings ", FormatBytes(kMaxTimingsBytes));
 }
 
 class RankSession final : public StreamSession {

@@ -29,6 +29,8 @@ struct RankTable::Seat {
   uint64_t probe_asked = 0;
   uint64_t probe_answered = 0;
   std::deque<std::pair<Time, uint64_t>> steps;
+  v1::RankTimings timings;
+  std::optional<Time> timed;
 
   bool attached() const { return report.attached(); }
 };
@@ -40,6 +42,14 @@ std::string NewRunName() {
 
 bool RankTable::JobRanks::AnyAttached() const {
   return std::ranges::any_of(seats, [](const auto& seat) { return seat->attached(); });
+}
+
+std::string RankTable::JobRanks::LiveRun() const {
+  std::string live = run;
+  for (const auto& seat : seats) {
+    if (seat->attached() && (live = seat->report.run()) == run) break;
+  }
+  return live;
 }
 
 // Ranks do not talk to each other, so a rank that comes a second time is what shows a restart.
@@ -102,6 +112,10 @@ void RankTable::Report(Seat& seat, const v1::AttachRankRequest& message) {
   report.set_attached(seat.attached());
   seat.report = std::move(report);
   seat.probe_answered = message.probe();
+  if (message.has_timings()) {
+    seat.timings = message.timings();
+    seat.timed = Clock::now();
+  }
   if (seat.steps.size() == kMaxPaceSamples) seat.steps.pop_front();
   seat.steps.emplace_back(Clock::now(), seat.report.step());
   reported_.NotifyAll();
@@ -154,6 +168,19 @@ std::vector<v1::Rank> RankTable::RanksOf(const std::string& job) {
   return ranks;
 }
 
+std::vector<RankTable::Timed> RankTable::TimingsOf(const std::string& job) {
+  std::vector<Timed> ranks;
+  MutexLock lock(mutex_);
+  const auto found = jobs_.find(job);
+  if (found == jobs_.end()) return ranks;
+  const std::string run = found->second.LiveRun();
+  for (const auto& seat : found->second.seats) {
+    if (seat->report.run() == run) ranks.push_back({seat->report, seat->timings, seat->timed});
+  }
+  std::ranges::stable_sort(ranks, {}, [](const Timed& timed) { return timed.rank.rank(); });
+  return ranks;
+}
+
 std::string RankTable::LatestRun(const std::string& job) {
   MutexLock lock(mutex_);
   const auto found = jobs_.find(job);
@@ -164,10 +191,7 @@ std::optional<RankTable::Pace> RankTable::PaceOf(const std::string& job) {
   MutexLock lock(mutex_);
   const auto found = jobs_.find(job);
   if (found == jobs_.end() || !found->second.AnyAttached()) return std::nullopt;
-  std::string run;
-  for (const auto& seat : found->second.seats) {
-    if (seat->attached() && run != found->second.run) run = seat->report.run();
-  }
+  const std::string run = found->second.LiveRun();
   const Time since = Clock::now() - kPaceWindow;
   Pace pace;
   for (const auto& seat : found->second.seats) {

@@ -39,6 +39,12 @@ class RankTable {
     uint64_t recent_steps = 0;
   };
 
+  struct Timed {
+    v1::Rank rank;
+    v1::RankTimings timings;
+    std::optional<Time> received;
+  };
+
   // `wake` is called, until Detach(), when there is a new probe. It must not wait.
   absl::StatusOr<Attached> Attach(const v1::AttachRankRequest& first, std::function<void()> wake);
   void Report(Seat& seat, const v1::AttachRankRequest& message);
@@ -50,6 +56,8 @@ class RankTable {
 
   // By run and rank.
   std::vector<v1::Rank> RanksOf(const std::string& job);
+  // Of the latest run that has an attached rank, or else of the latest run; by rank.
+  std::vector<Timed> TimingsOf(const std::string& job);
   // Empty if there is none.
   std::string LatestRun(const std::string& job);
   // Of the attached ranks of the latest run that has any.
@@ -69,6 +77,8 @@ class RankTable {
     Time last_seen;
 
     bool AnyAttached() const;
+    // `run`, unless only other runs have attached ranks.
+    std::string LiveRun() const;
     std::string ChooseRun(const v1::AttachRankRequest& first, Time now) const;
   };
 

@@ -93,6 +93,16 @@ cc_library(
 )
 
 cc_library(
+    name = "proposal_service",
+    hdrs = ["proposal_service.h"],
+    deps = [
+        ":reply",
+        "//proto/headrace/v1:proposal_grpc",
+        "//server/proposals:advisor",
+    ],
+)
+
+cc_library(
     name = "reply",
     hdrs = ["reply.h"],
     deps = [
@@ -113,6 +123,7 @@ cc_library(
         ":health_service",
         ":job_service",
         ":pass_service",
+        ":proposal_service",
         "//core/base:clock",
         "//core/rpc:grpc_setup",
         "//server:address",

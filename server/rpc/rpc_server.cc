@@ -13,6 +13,7 @@
 #include "server/rpc/health_service.h"
 #include "server/rpc/job_service.h"
 #include "server/rpc/pass_service.h"
+#include "server/rpc/proposal_service.h"
 
 namespace headrace::server {
 namespace {
@@ -48,10 +49,11 @@ struct RpcServer::Parts {
         jobs(*features.jobs, *features.dumps, watches),
         dumps(features),
         passes(*features.passes, watches),
+        proposals(*features.advisor),
         health(*features.channels,
                {v1::ChannelService::service_full_name(), v1::DaemonService::service_full_name(),
                 v1::JobService::service_full_name(), v1::DumpService::service_full_name(),
-                v1::PassService::service_full_name()}) {}
+                v1::PassService::service_full_name(), v1::ProposalService::service_full_name()}) {}
 
   Watches watches;
   ChannelService channels;
@@ -59,6 +61,7 @@ struct RpcServer::Parts {
   JobService jobs;
   DumpService dumps;
   PassService passes;
+  ProposalService proposals;
   HealthService health;
   std::unique_ptr<grpc::Server> server;
   std::vector<std::unique_ptr<StreamLoop>> loops;
@@ -78,6 +81,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& optio
   builder.RegisterService(&parts->jobs);
   builder.RegisterService(&parts->dumps);
   builder.RegisterService(&parts->passes);
+  builder.RegisterService(&parts->proposals);
   builder.RegisterService(&parts->health);
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(options.data_threads);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();

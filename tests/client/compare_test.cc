@@ -8,6 +8,7 @@
 #include <fstream>
 #include <map>
 #include <random>
+#include <utility>
 
 #include "core/dump/layout.h"
 #include "core/statistics/statistics.h"
@@ -107,6 +108,9 @@ struct Dumped {
     place.set_op(op);
     place.set_role(role);
     record.set_timestamp_micros(++clock);
+    record.set_attempt_micros(attempt);
+    record.set_call(calls[absl::StrCat(attempt, "/", rank, DescribePlaceInRun(place))]++);
+    if (std::exchange(drop_next, false)) return;
     last_folder = root / StepFolder(run, rank, place);
     fs::create_directories(last_folder);
     if (keep_tensors && !values.empty()) {
@@ -130,7 +134,10 @@ struct Dumped {
   uint32_t rank = 0;
   uint64_t step = 0;
   bool keep_tensors = true;
+  bool drop_next = false;
+  uint64_t attempt = 5;
   uint64_t clock = 0;
+  std::map<std::string, uint32_t> calls;
   fs::path last_folder;
   std::map<fs::path, v1::DumpIndex> indexes;
 };
@@ -187,6 +194,7 @@ TEST_F(CompareDumpsTest, BlamesTheRankThatPartsFirst) {
   EXPECT_EQ(result.first_difference().rank_b(), 1);
   EXPECT_EQ(result.next_differences_size(), 10);
   EXPECT_THAT(result.warnings(), ElementsAre("ranks that only B has: 2"));
+  EXPECT_TRUE(result.incomplete());
   EXPECT_FALSE(Folders(a_.root / "run/rank_0", a_.root / "run/rank_1").value().differs());
 }
 
@@ -201,6 +209,40 @@ TEST_F(CompareDumpsTest, LinesUpRenamedModelsAndFallsBackOnStatistics) {
   EXPECT_TRUE(result.differs());
   EXPECT_EQ(result.b().first_unmatched().op(), "extra");
   EXPECT_THAT(result.warnings(), ElementsAre(HasSubstr("ported")));
+}
+
+TEST_F(CompareDumpsTest, ADroppedCallLeavesTheRestPairedAndTheComparisonIncomplete) {
+  for (const float value : {0.0F, 1.0F, 2.0F}) {
+    b_.drop_next = value == 1;
+    a_.Add("relu", {value});
+    b_.Add("relu", {value});
+  }
+  const v1::Comparison result = Both().value();
+  EXPECT_EQ(result.compared_count(), 2);
+  EXPECT_FALSE(result.differs());
+  EXPECT_THAT(std::string(CheckAgreement(result).message()), HasSubstr("incomplete"));
+}
+
+TEST_F(CompareDumpsTest, UsesTheAttemptThatWroteLast) {
+  a_.Add("fc", {1});
+  b_.Add("fc", {2});
+  b_.Add("stale", {2});
+  b_.attempt = 4;
+  b_.Add("fc", {1});
+  const v1::Comparison result = Both().value();
+  EXPECT_TRUE(CheckAgreement(result).ok());
+  EXPECT_THAT(result.warnings(), ElementsAre(HasSubstr("B ran more than once")));
+}
+
+TEST_F(CompareDumpsTest, InputsDoNotAgreeWhileOneIsMissing) {
+  for (Dumped* side : {&a_, &b_}) side->Add("fc", {1}, v1::TENSOR_ROLE_INPUT);
+  b_.Add("fc", {1}, v1::TENSOR_ROLE_INPUT);
+  v1::DumpRecord& second = *b_.indexes[b_.last_folder].mutable_records(1);
+  second.set_call(0);
+  second.mutable_place()->set_slot(1);
+  a_.Add("fc", {1});
+  b_.Add("fc", {2});
+  EXPECT_EQ(Both().value().first_difference().inputs(), v1::Difference::INPUTS_NOT_DUMPED);
 }
 
 TEST_F(CompareDumpsTest, AnotherShapeIsADifference) {

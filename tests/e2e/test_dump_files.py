@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import headrace
-from tests.support.processes import BIN
+from tests.support.processes import BIN, eventually
 
 NUMPY_TYPES = [np.dtype(code) for code in "?bhiqBHIQefdFD"]
 WIDENED_TYPES = [
@@ -104,7 +104,7 @@ def test_compare_finds_a_wrong_weight(runs, cli, client):
     text = cli("dump", "compare", "mlp@good", "mlp")
     assert "First difference: output 0 of fc2 in net, step 1" in text
     assert "Dense" in text
-    assert "arises in this layer" in text
+    assert "this layer, or a parameter of it that was not dumped" in text
     assert "differ" in cli("dump", "compare", "mlp", "mlp", "--check", status=1)
     assert "No difference" in cli("dump", "compare", "mlp", "mlp", "--check", "--steps", "0")
     assert "No difference" in cli("dump", "compare", "mlp", "mlp", "--check", "--atol", "100")
@@ -119,6 +119,57 @@ def test_compare_reads_two_ranks_by_statistics_alone(client, cli):
     assert "by statistics alone" in cli("dump", "compare", "mlp:0", "mlp:1")
     assert "one run only" in cli("dump", "compare", "mlp", "mlp", status=1)
     assert "ranks with dumps: 0, 1" in cli("dump", "compare", "mlp:0", "mlp:7", status=1)
+
+
+def test_compare_takes_no_older_run_for_one_that_dumped_nothing(runs, cli, client):
+    client.set_dump("mlp", ttl=0.001)
+    with client.job("mlp", run="spent"):
+        eventually(lambda: client.dump_status("mlp")["state"] == "DUMP_STATE_EXPIRED")
+    train(client, "empty")
+    for sides in ("mlp", "mlp"), ("mlp@good", "mlp"), ("mlp", "mlp@good"):
+        error = cli("dump", "compare", *sides, status=1)
+        assert f'"empty", has no dumps: {client.dump_status("mlp")["detail"]}' in error
+        assert "mlp@" in error
+    assert client.compare_dumps("mlp@good", "mlp@bad")["differs"]
+
+
+def test_compare_says_when_a_side_was_cut_short(runs, cli, client):
+    client.delete_dumps("mlp", run="bad", steps="1-2")
+    text = cli("dump", "compare", "mlp", "mlp")
+    assert "INCOMPLETE" in text
+    assert "No difference" not in text
+    assert "--steps" in cli("dump", "compare", "mlp", "mlp", "--check", status=1)
+    assert "No difference" in cli("dump", "compare", "mlp", "mlp", "--check", "--steps", "0")
+    assert client.compare_dumps("mlp", "mlp")["incomplete"]
+    assert not client.compare_dumps("mlp", "mlp", steps=0)["incomplete"]
+
+
+def test_compare_reads_a_resumed_run_s_latest_attempt(runs, cli, client):
+    train(client, "bad")
+    text = cli("dump", "compare", "mlp@good", "mlp@bad", "--check")
+    assert "No difference." in text
+    assert "latest attempt is used: 0-2" in text
+
+
+@pytest.mark.parametrize(
+    ("data", "changed", "origin"),
+    [
+        ("stats", "input", "unknown from statistics; --data full keeps tensors"),
+        ("full", "input", "before this layer"),
+        ("full", "parameter", "a parameter: its initial value, a checkpoint or an earlier update"),
+        ("full", "output", "this layer"),
+    ],
+)
+def test_compare_blames_only_what_it_can_show(client, cli, data, changed, origin):
+    client.set_dump("mlp", mode="all", data=data)
+    for run in (0, 1):
+        with client.job("mlp", run=f"r{run}") as job:
+            job.dump("fc", run, model="net")
+            for role in ("input", "parameter"):
+                value = [2, 1] if run and role == changed else [1, 2]
+                job.dump("fc", value, model="net", role=role)
+    lines = cli("dump", "compare", "mlp", "mlp").splitlines()
+    assert ["Origin", origin] in [line.split(maxsplit=1) for line in lines]
 
 
 def test_compare_explains_wrong_arguments(runs, cli):

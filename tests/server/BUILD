@@ -4,6 +4,19 @@ package(
 )
 
 cc_test(
+    name = "analysis_test",
+    size = "small",
+    srcs = ["analysis_test.cc"],
+    data = ["//tests:tsan.supp"],
+    tags = ["concurrent"],
+    deps = [
+        "//server/proposals:analysis",
+        "//server/proposals:analysis_pool",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
     name = "arena_test",
     size = "small",
     srcs = ["arena_test.cc"],

@@ -40,7 +40,8 @@ class DumpFiles(Calls):
         """Finds the first operator where two runs or ranks differ.
 
         Each side is "JOB[@RUN][:RANK]" or a folder. Returns a headrace.v1.Comparison, whose
-        "first_difference" is None if they agree. Raises if they have no tensor in common.
+        "first_difference" is None if what both have agrees, and whose "incomplete" is true if
+        one has tensors that the other lacks. Raises if they have no tensor in common.
         """
         return _native.compare_dumps(self._native, _side(a), _side(b), rtol, atol, _steps(steps))
 

@@ -12,6 +12,7 @@ from headrace._dump_admin import DumpAdmin
 from headrace._dump_files import DumpFiles
 from headrace._job_admin import JobAdmin
 from headrace._pass_admin import PassAdmin
+from headrace._proposals import Proposals
 from headrace.consumer import Consumer
 from headrace.errors import InvalidArgument
 from headrace.job import Job
@@ -32,7 +33,7 @@ def connect(
     return Client(_native.Client.connect(address or "", seconds(wait), seconds(reconnect_timeout)))
 
 
-class Client(JobAdmin, DumpAdmin, DumpFiles, PassAdmin):
+class Client(JobAdmin, DumpAdmin, DumpFiles, PassAdmin, Proposals):
     """Manages channels and jobs, and attaches producers, consumers and ranks to them. Thread-safe.
 
     Descriptions are dicts with the keys of the messages in proto/headrace/v1.
@@ -148,6 +149,7 @@ class Client(JobAdmin, DumpAdmin, DumpFiles, PassAdmin):
         wait: float | None = 0,
         auto_ack: bool = True,
         start: int | Sequence[int] | None = None,
+        job: Job | None = None,
     ) -> Consumer:
         """Attaches a consumer.
 
@@ -161,8 +163,11 @@ class Client(JobAdmin, DumpAdmin, DumpFiles, PassAdmin):
             wait: Seconds to wait for a channel that does not exist yet; None for no limit.
             auto_ack: Whether asking for the next batch, or closing, acknowledges the last.
             start: Skips ahead to a `Position`, or to this round of the group's epoch.
+            job: The handle whose steps wait for this consumer, for its live proposals.
         """
         start_epoch, start_round = _split_start(start)
+        if job is not None and not isinstance(job, Job):
+            raise InvalidArgument(f"job is {job!r}; it must be what client.job() returns")
         consumer = Consumer(
             self._native.consumer(
                 channel,
@@ -175,6 +180,7 @@ class Client(JobAdmin, DumpAdmin, DumpFiles, PassAdmin):
                 unsigned("prefetch", prefetch),
                 start_round,
                 start_epoch,
+                None if job is None else job._native,
             )
         )
         self._track(consumer)

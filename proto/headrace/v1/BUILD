@@ -109,3 +109,9 @@ cc_proto(
     name = "timings",
     root = "proto",
 )
+
+cc_proto(
+    name = "proposal",
+    root = "proto",
+    service = True,
+)

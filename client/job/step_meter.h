@@ -1,0 +1,54 @@
+#ifndef HEADRACE_CLIENT_JOB_STEP_METER_H_
+#define HEADRACE_CLIENT_JOB_STEP_METER_H_
+
+#include <array>
+#include <deque>
+#include <vector>
+
+#include "core/base/clock.h"
+#include "core/base/mutex.h"
+#include "headrace/v1/timings.pb.h"
+
+namespace headrace {
+
+// Times a rank's steps, and the part of them that its consumers wait. Thread-safe.
+class StepMeter {
+ public:
+  // Returns the number that its waits go under. One of the same channel and group is replaced.
+  size_t AddFeed(const v1::RankTimings::Feed& feed);
+
+  void BeginWait(Time now);
+  void EndWait(size_t feed, bool got_batch, Time now);
+  void EndStep(Time now);
+
+  v1::RankTimings Describe(Time now) const;
+
+ private:
+  static constexpr size_t kMaxFeeds = 8;
+
+  struct Totals {
+    uint32_t steps = 0;
+    uint32_t batches = 0;
+    Duration length{};
+    Duration starved{};
+    std::array<Duration, kMaxFeeds> starved_by_feed{};
+
+    void Add(const Totals& other);
+    void CopyTo(v1::RankTimings::Sample& sample) const;
+  };
+
+  mutable Mutex mutex_;
+  std::vector<v1::RankTimings::Feed> feeds_ ABSL_GUARDED_BY(mutex_);
+  size_t feeds_added_ ABSL_GUARDED_BY(mutex_) = 0;
+  int waiters_ ABSL_GUARDED_BY(mutex_) = 0;
+  Time waiting_since_ ABSL_GUARDED_BY(mutex_);
+  Time step_began_ ABSL_GUARDED_BY(mutex_) = Clock::now();
+  bool warm_ ABSL_GUARDED_BY(mutex_) = false;
+  Totals step_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Totals> samples_ ABSL_GUARDED_BY(mutex_);
+  Duration sampled_ ABSL_GUARDED_BY(mutex_){};
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_JOB_STEP_METER_H_

@@ -1,0 +1,71 @@
+"""Reports on why a job is slow."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from headrace import _native
+from headrace._arguments import unsigned
+from headrace._calls import Calls
+from headrace.errors import InvalidArgument
+
+
+class Proposals(Calls):
+    def propose(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        job: str | None = None,
+        run: str | None = None,
+        types: str | Iterable[str] = (),
+        device_id: int | None = None,
+        thresholds: Mapping[str, float] | None = None,
+        window: float | None = None,
+        store: bool = False,
+    ) -> dict[str, Any]:
+        """Returns a report on a profile or, with no path, on a running job.
+
+        Args:
+            path: A trace, or a profiler's folder.
+            job: A profile's report is stored under it.
+            run: The run that the profile is of. The default is the job's latest.
+            types: The proposers to run. The default is all.
+            device_id: The one device or rank of the profile to read.
+            thresholds: In place of the defaults; see `list_proposers`.
+            window: How many seconds of a running job to look at. The default is 60.
+            store: Whether to store a running job's report too.
+        """
+        options = {
+            "proposers": [types] if isinstance(types, str) else list(types),
+            "thresholds": [
+                {"name": name, "value": float(value)} for name, value in (thresholds or {}).items()
+            ],
+        }
+        if path is not None:
+            start: dict[str, Any] = {"job": job or "", "run": run or "", "options": options}
+            if device_id is not None:
+                start["device_id"] = unsigned("device_id", device_id)
+            return _native.analyze_profile(
+                self._native, os.fsencode(path), json.dumps(start).encode()
+            )
+        if job is None or device_id is not None or run is not None:
+            raise InvalidArgument("give a profile's path, or else a job with no run or device_id")
+        return self._call(
+            "AnalyzeJob", job=job, options=options, window_seconds=window, store=store
+        )
+
+    def list_proposers(self) -> dict[str, Any]:
+        """The `proposers`, and the `thresholds` with their defaults."""
+        return self._call("ListProposers")
+
+    def list_reports(self, job: str) -> list[dict[str, Any]]:
+        """The job's stored reports, newest first, each with its first proposal only."""
+        return list(self._call("ListReports", job=job)["reports"])
+
+    def get_report(self, job: str, report_id: str | None = None) -> dict[str, Any]:
+        """A stored report; by default the newest."""
+        return self._call("GetReport", job=job, id=report_id)
+
+    def delete_report(self, job: str, report_id: str) -> None:
+        self._call("DeleteReport", job=job, id=report_id)

@@ -1,0 +1,25 @@
+#include "client/python/proposals.h"
+
+#include <google/protobuf/util/json_util.h>
+
+#include "client/client.h"
+#include "client/python/gil.h"
+#include "client/python/messages.h"
+
+namespace headrace::python {
+
+namespace nb = nanobind;
+
+void BindProposals(nb::module_& module) {
+  module.def("analyze_profile",
+             [](const Client& client, const nb::bytes& path, const nb::bytes& start_json) {
+               v1::AnalyzeProfileRequest::Start start;
+               const auto parsed = google::protobuf::util::JsonStringToMessage(
+                   {start_json.c_str(), start_json.size()}, &start);
+               if (!parsed.ok()) Raise("InvalidArgument", parsed.message().ToString());
+               const std::string local(path.c_str(), path.size());
+               return ToDict(Blocking([&] { return client.AnalyzeProfile(local, start); }));
+             });
+}
+
+}  // namespace headrace::python

@@ -1,0 +1,12 @@
+#ifndef HEADRACE_CLIENT_PYTHON_PROPOSALS_H_
+#define HEADRACE_CLIENT_PYTHON_PROPOSALS_H_
+
+#include <nanobind/nanobind.h>
+
+namespace headrace::python {
+
+void BindProposals(nanobind::module_& module);
+
+}  // namespace headrace::python
+
+#endif  // HEADRACE_CLIENT_PYTHON_PROPOSALS_H_

@@ -1,0 +1,23 @@
+#ifndef HEADRACE_SERVER_PROPOSALS_ASCEND_STEP_TIMES_H_
+#define HEADRACE_SERVER_PROPOSALS_ASCEND_STEP_TIMES_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/proposals/profile.h"
+#include "server/proposals/profile_files.h"
+
+// Ascend's tables of computing, communication and free time. They count copies as free.
+namespace headrace::server {
+
+// step_trace_time.csv. The rank's number is left to the caller.
+absl::StatusOr<RankProfile> ReadRankStepTimes(const ProfileFile& file,
+                                              const std::atomic<bool>& cancelled);
+
+// cluster_step_trace_time.csv, without its rows for stages.
+absl::StatusOr<std::vector<RankProfile>> ReadClusterStepTimes(const ProfileFile& file,
+                                                              const std::atomic<bool>& cancelled);
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_PROPOSALS_ASCEND_STEP_TIMES_H_

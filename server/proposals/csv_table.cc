@@ -1,0 +1,159 @@
+#include "server/proposals/csv_table.h"
+
+#include <csv.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "core/base/file.h"
+#include "core/base/names.h"
+#include "core/base/status.h"
+
+namespace headrace::server {
+namespace {
+
+constexpr size_t kBlockBytes = 1 * kMiB;
+constexpr size_t kMaxRowBytes = 64 * kMiB;
+constexpr size_t kMaxColumns = 200'000;
+constexpr size_t kMaxRowsAboveHeader = 20;
+
+std::string KeyOf(absl::string_view title) {
+  return absl::AsciiStrToLower(absl::StrReplaceAll(title, {{" ", ""}, {"_", ""}}));
+}
+
+}  // namespace
+
+std::optional<size_t> CsvRow::Find(absl::string_view title) const {
+  const auto found = std::ranges::find(keys_, KeyOf(title));
+  return found == keys_.end() ? std::nullopt : std::optional<size_t>(found - keys_.begin());
+}
+
+absl::StatusOr<size_t> CsvRow::Require(absl::string_view title) const {
+  if (const std::optional<size_t> column = Find(title)) return *column;
+  return InvalidArgument(file_name_, ": ", UnknownName("column", title, header_).message());
+}
+
+absl::string_view CsvRow::Text(size_t column) const {
+  return column < cells_.size() ? absl::string_view(cells_[column]) : "";
+}
+
+absl::StatusOr<double> CsvRow::Number(size_t column) const {
+  if (double value = 0; absl::SimpleAtod(Text(column), &value) && std::isfinite(value))
+    return value;
+  return Error(absl::StrCat(
+      column < header_.size() ? Quote(header_[column]) : absl::StrCat("column ", column + 1),
+      " is ", Quote(Text(column)), ", which is not a number such as 1234.5"));
+}
+
+absl::StatusOr<std::optional<double>> CsvRow::NumberIfAny(std::optional<size_t> column) const {
+  if (!column || Text(*column).empty() || absl::EqualsIgnoreCase(Text(*column), "N/A"))
+    return std::nullopt;
+  return Number(*column);
+}
+
+absl::Status CsvRow::Error(absl::string_view cause) const {
+  return InvalidArgument(file_name_, ", row ", number_, ": ", cause);
+}
+
+// One attempt at a file, with one separator.
+class CsvReader {
+ public:
+  CsvReader(const ProfileFile& file, absl::string_view known_title, char separator,
+            absl::FunctionRef<absl::Status(const CsvRow&)> visit)
+      : row_(file.name), known_key_(KeyOf(known_title)), visit_(visit) {
+    csv_init(&parser_, 0);
+    csv_set_delim(&parser_, separator);
+    csv_set_space_func(&parser_, [](unsigned char c) -> int { return c == ' '; });
+    csv_set_blk_size(&parser_, kBlockBytes);
+  }
+  ~CsvReader() { csv_free(&parser_); }
+
+  bool found_header() const { return !row_.header_.empty(); }
+
+  absl::Status Read(absl::string_view text, const std::atomic<bool>& cancelled) {
+    for (size_t at = 0; at < text.size() && status_.ok(); at += kBlockBytes) {
+      if (cancelled) return absl::CancelledError();
+      const absl::string_view block = text.substr(at, kBlockBytes);
+      row_bytes_ += block.size();
+      if (csv_parse(&parser_, block.data(), block.size(), OnCell, OnRow, this) < block.size() ||
+          row_bytes_ > kMaxRowBytes) {
+        status_.Update(
+            row_.Error(absl::StrCat("the next row is longer than ", FormatBytes(kMaxRowBytes))));
+      }
+    }
+    csv_fini(&parser_, OnCell, OnRow, this);
+    if (status_.ok() && !any_row_)
+      return InvalidArgument(row_.file_name_, " has a header and no rows");
+    return status_;
+  }
+
+ private:
+  static void OnCell(void* bytes, size_t size, void* reader) {
+    auto& self = *static_cast<CsvReader*>(reader);
+    if (self.row_.cells_.size() == kMaxColumns) {
+      return self.status_.Update(
+          self.row_.Error(absl::StrCat("the next row has over ", kMaxColumns, " columns")));
+    }
+    self.row_.cells_.emplace_back(
+        absl::StripAsciiWhitespace({static_cast<const char*>(bytes), size}));
+  }
+
+  static void OnRow(int, void* reader) {
+    auto& self = *static_cast<CsvReader*>(reader);
+    ++self.row_.number_;
+    if (self.status_.ok()) self.status_ = self.TakeRow();
+    self.row_.cells_.clear();
+    self.row_bytes_ = 0;
+  }
+
+  absl::Status TakeRow() {
+    const auto filled =
+        std::ranges::count_if(row_.cells_, [](const auto& cell) { return !cell.empty(); });
+    if (filled == 0) return absl::OkStatus();
+    if (found_header()) {
+      any_row_ = true;
+      return visit_(row_);
+    }
+    row_.keys_.clear();
+    for (const std::string& cell : row_.cells_) row_.keys_.push_back(KeyOf(cell));
+    if (filled > 1 && (known_key_.empty() || row_.Find(known_key_))) row_.header_ = row_.cells_;
+    return found_header() || row_.number_ < kMaxRowsAboveHeader ? absl::OkStatus()
+                                                                : absl::NotFoundError("");
+  }
+
+  CsvRow row_;
+  const std::string known_key_;
+  const absl::FunctionRef<absl::Status(const CsvRow&)> visit_;
+  csv_parser parser_;
+  absl::Status status_;
+  size_t row_bytes_ = 0;
+  bool any_row_ = false;
+};
+
+absl::Status ReadCsv(const ProfileFile& file, absl::string_view known_title,
+                     const std::atomic<bool>& cancelled,
+                     absl::FunctionRef<absl::Status(const CsvRow&)> visit) {
+  if (file.size_bytes == 0) return InvalidArgument(file.name, " is empty");
+  HEADRACE_ASSIGN_OR_RETURN(const auto mapping, Mapping::OfFile(file.path));
+  const absl::string_view text = absl::StripPrefix(
+      {reinterpret_cast<const char*>(mapping->bytes().data()), mapping->bytes().size()},
+      "\xEF\xBB\xBF");
+  if (absl::StrContains(text.substr(0, kKiB), '\0')) {
+    return InvalidArgument(file.name, " is not UTF-8 text; save it as CSV UTF-8");
+  }
+  for (const char separator : {',', ';', '\t', '|'}) {
+    CsvReader reader(file, known_title, separator, visit);
+    absl::Status status = reader.Read(text, cancelled);
+    if (reader.found_header() || absl::IsCancelled(status)) return status;
+  }
+  return InvalidArgument(
+      file.name, " has no header row",
+      known_title.empty() ? "" : absl::StrCat(" with the column ", Quote(known_title)));
+}
+
+}  // namespace headrace::server

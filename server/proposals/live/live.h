@@ -1,0 +1,54 @@
+#ifndef HEADRACE_SERVER_PROPOSALS_LIVE_LIVE_H_
+#define HEADRACE_SERVER_PROPOSALS_LIVE_LIVE_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// What a running job adds to the profile model.
+namespace headrace::server {
+
+struct LiveRank {
+  struct Feed {
+    std::string channel;
+    std::string group;
+    bool local_without_shared_memory = false;
+  };
+
+  // Of what a step takes beside waiting for batches.
+  double busy_ms = 0;
+  double busy_error_ms = 0;  // The standard error of that mean.
+  double quick_busy_ms = 0;  // Its first decile.
+  double starved_ms = 0;
+  double longest_starved_ms = 0;
+  double batches_per_step = 0;
+  // Set if the running step has been waiting for far longer than a step takes.
+  std::optional<double> stalled_seconds;
+  // The one that it has waited for most comes first.
+  std::vector<Feed> feeds;
+};
+
+struct LiveChannel {
+  struct Producer {
+    std::string id;
+    double blocked_pct = 0;
+  };
+
+  std::string name;
+  uint32_t capacity = 0;
+  uint64_t capacity_bytes = 0;
+  uint32_t ranks = 1;
+  double batch_bytes = 0;
+  std::vector<Producer> producers;
+  // For each group, the share of the time in which the channel was full of its batches.
+  std::map<std::string, double> holding_pct;
+  // And in which one of its consumers waited.
+  std::map<std::string, double> waiting_pct;
+  std::map<std::string, uint32_t> consumers;
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_PROPOSALS_LIVE_LIVE_H_

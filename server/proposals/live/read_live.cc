@@ -1,0 +1,121 @@
+#include "server/proposals/live/read_live.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace headrace::server {
+namespace {
+
+using Sample = v1::RankTimings::Sample;
+
+constexpr double kLeastStallSeconds = 2;
+constexpr double kLeastStallSteps = 10;
+constexpr int kMaxFeeds = 8;
+constexpr double kMaxSampleSeconds = 1e7;
+
+bool IsPossible(const Sample& sample) {
+  return sample.seconds() > 0 && sample.seconds() < kMaxSampleSeconds &&
+         sample.starved_seconds() >= 0 && sample.starved_seconds() <= sample.seconds();
+}
+
+std::vector<LiveRank::Feed> FeedsOf(const v1::RankTimings& timings) {
+  std::multimap<double, LiveRank::Feed, std::greater<>> by_wait;
+  for (const v1::RankTimings::Feed& feed : timings.feeds()) {
+    if (by_wait.size() == kMaxFeeds || !std::isfinite(feed.starved_seconds())) continue;
+    by_wait.emplace(feed.starved_seconds(), LiveRank::Feed{feed.channel(), feed.group(),
+                                                           feed.local() && !feed.shared_memory()});
+  }
+  std::vector<LiveRank::Feed> feeds;
+  for (auto& entry : by_wait) feeds.push_back(std::move(entry.second));
+  return feeds;
+}
+
+// Returns the time that the samples in the window take.
+double Measure(const v1::RankTimings& timings, double window_seconds, Breakdown& figures,
+               LiveRank& live) {
+  double seconds = 0, starved = 0, steps = 0, batches = 0;
+  std::vector<double> busy_ms;
+  for (auto sample = timings.samples().rbegin();
+       sample != timings.samples().rend() && seconds < window_seconds; ++sample) {
+    if (sample->steps() == 0 || !IsPossible(*sample)) continue;
+    seconds += sample->seconds();
+    starved += sample->starved_seconds();
+    steps += sample->steps();
+    batches += sample->batches();
+    busy_ms.push_back(1e3 * (sample->seconds() - sample->starved_seconds()) / sample->steps());
+    live.longest_starved_ms = std::max(live.longest_starved_ms, 1e3 * sample->starved_seconds());
+  }
+  figures.steps = static_cast<uint32_t>(std::min(steps, 4e9));
+  if (steps == 0) return 0;
+  figures.step_ms = 1e3 * seconds / steps;
+  if (!live.feeds.empty()) figures.input_wait_pct = 100 * starved / seconds;
+  live.starved_ms = 1e3 * starved / steps;
+  live.busy_ms = *figures.step_ms - live.starved_ms;
+  live.batches_per_step = batches / steps;
+  const auto count = static_cast<double>(busy_ms.size());
+  double squares = 0;
+  for (const double each : busy_ms) squares += (each - live.busy_ms) * (each - live.busy_ms);
+  live.busy_error_ms = count > 1 ? std::sqrt(squares / (count - 1) / count) : live.busy_ms;
+  std::ranges::sort(busy_ms);
+  live.quick_busy_ms = busy_ms[busy_ms.size() / 10];
+  return seconds;
+}
+
+Duration Lasting(double seconds) {
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+}
+
+}  // namespace
+
+Profile ReadLive(std::span<const RankTable::Timed> ranks, ChannelHistory& history,
+                 double window_seconds) {
+  Profile profile;
+  std::map<std::string, std::pair<Time, Time>> periods;
+  for (const RankTable::Timed& timed : ranks) {
+    RankProfile& rank = profile.ranks.emplace_back();
+    rank.rank = timed.rank.rank();
+    rank.source = absl::StrCat(timed.rank.host(), ":", timed.rank.pid());
+    const auto live = std::make_shared<LiveRank>();
+    rank.live = live;
+    if (!timed.received) {
+      profile.warnings.push_back(absl::StrCat("rank ", rank.rank, " has sent no timings"));
+      continue;
+    }
+    if (const double age = Seconds(Clock::now() - *timed.received);
+        !timed.rank.attached() || age > 1) {
+      profile.warnings.push_back(
+          absl::StrFormat("rank %d %s; its figures are from %.0f s ago", rank.rank,
+                          timed.rank.attached() ? "does not answer" : "has left", age));
+    }
+    live->feeds = FeedsOf(timed.timings);
+    const double covered = Measure(timed.timings, window_seconds, rank.figures, *live);
+    const Sample current = IsPossible(timed.timings.current()) ? timed.timings.current() : Sample();
+    Time end = *timed.received - Lasting(current.seconds());
+    Time begin = end - Lasting(covered);
+    const double long_step =
+        std::max(kLeastStallSeconds, kLeastStallSteps * rank.figures.step_ms.value_or(0) / 1e3);
+    if (current.starved_seconds() > long_step && current.batches() <= live->batches_per_step + 1) {
+      live->stalled_seconds = current.starved_seconds();
+      end = *timed.received;
+      begin = end - Lasting(current.starved_seconds());
+    } else if (current.seconds() > long_step && timed.rank.attached()) {
+      profile.warnings.push_back(
+          absl::StrFormat("rank %d has been in step %d for %.0f s; only steps that job.step() has "
+                          "ended are counted",
+                          rank.rank, timed.rank.step(), current.seconds()));
+    }
+    for (const LiveRank::Feed& feed : live->feeds) periods.try_emplace(feed.channel, begin, end);
+  }
+  for (const auto& [name, period] : periods) {
+    if (auto channel = history.Between(name, period.first, period.second)) {
+      profile.channels.push_back(std::make_shared<LiveChannel>(*std::move(channel)));
+    }
+  }
+  return profile;
+}
+
+}  // namespace headrace::server

@@ -1,0 +1,20 @@
+package(default_visibility = ["//bazel:server_users"])
+
+# Each registers itself, so a new proposer is one new file.
+cc_library(
+    name = "proposers",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    deps = [
+        "//core/base:names",
+        "//core/base:status",
+        "//core/base:units",
+        "//server/proposals:proposer",
+        "//server/proposals/live",
+        "//server/proposals/live:feeding",
+        "@system//:absl",
+    ],
+    alwayslink = True,
+)
