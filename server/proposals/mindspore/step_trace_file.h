@@ -1,0 +1,18 @@
+#ifndef HEADRACE_SERVER_PROPOSALS_MINDSPORE_STEP_TRACE_FILE_H_
+#define HEADRACE_SERVER_PROPOSALS_MINDSPORE_STEP_TRACE_FILE_H_
+
+#include <atomic>
+
+#include "absl/status/statusor.h"
+#include "server/proposals/mindspore/mindspore_rank.h"
+#include "server/proposals/profile_files.h"
+
+namespace headrace::server::mindspore {
+
+// Reads step_trace_raw_*_detail_time.csv, of training or of inference.
+absl::StatusOr<StepTrace> ReadStepTrace(const ProfileFile& file,
+                                        const std::atomic<bool>& cancelled);
+
+}  // namespace headrace::server::mindspore
+
+#endif  // HEADRACE_SERVER_PROPOSALS_MINDSPORE_STEP_TRACE_FILE_H_
