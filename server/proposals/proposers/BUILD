@@ -17,6 +17,7 @@ cc_library(
         "//server/proposals/mindspore:cluster_outliers",
         "//server/proposals/mindspore:cluster_view",
         "//server/proposals/mindspore:judging",
+        "//server/proposals/summary:trace_summary",
         "@system//:absl",
     ],
     alwayslink = True,
