@@ -17,6 +17,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 constexpr size_t kLineWidth = 100;
 constexpr int kShownRanks = 16;
+constexpr size_t kShownReasons = 4;
 
 // Later lines are indented as far as the label.
 std::string Paragraph(const std::string& label, const std::string& text) {
@@ -91,12 +92,15 @@ std::string FormatSkipped(const v1::Report& report) {
       by_reason[skipped.reason()].push_back(skipped.proposer());
     }
   }
+  if (by_reason.empty()) return text;
+  const bool brief = by_reason.size() > kShownReasons;
   std::vector<std::string> groups;
   for (const auto& [reason, names] : by_reason) {
-    groups.push_back(
-        absl::StrCat(absl::StrJoin(names, ", "), " (", absl::StripPrefix(reason, "it "), ")"));
+    groups.push_back(absl::StrJoin(names, ", "));
+    if (!brief) absl::StrAppend(&groups.back(), " (", absl::StripPrefix(reason, "it "), ")");
   }
-  return groups.empty() ? text : text + Paragraph("Skipped: ", absl::StrJoin(groups, "; "));
+  return text + Paragraph("Skipped: ", absl::StrJoin(groups, ", ") +
+                                           (brief ? ". --json says what each needs." : ""));
 }
 
 }  // namespace

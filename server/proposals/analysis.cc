@@ -163,7 +163,11 @@ v1::Report Analysis::Run(const Profile& profile) const {
     skipped.set_failed(!absl::IsFailedPrecondition(findings.status()));
   }
   std::ranges::stable_sort(found, [](const auto& a, const auto& b) {
-    return GainsMore(a.first, b.first) || (!GainsMore(b.first, a.first) && a.first.id < b.first.id);
+    if (GainsMore(a.first, b.first) || GainsMore(b.first, a.first))
+      return GainsMore(a.first, b.first);
+    // One with no figures says least.
+    return std::pair(a.first.figures.empty(), a.first.id) <
+           std::pair(b.first.figures.empty(), b.first.id);
   });
   std::vector<std::string> warnings = profile.warnings;
   if (warnings.size() > kMaxWarnings) {

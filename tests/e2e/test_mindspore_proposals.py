@@ -19,7 +19,7 @@ DEVICE_QUEUE = "minddata_aicpu_0.txt"
 PIPELINE = "minddata_pipeline_raw_0.csv"
 PIPELINE_JSON = "pipeline_profiling_0.json"
 CPU = "minddata_cpu_utilization_0.json"
-TUTORIAL = "transfer.tutorial"
+TUTORIAL = "compute.tutorial"
 TICKS_PER_MS = 100_000
 
 

@@ -110,9 +110,17 @@ Profile ReadLive(std::span<const RankTable::Timed> ranks, ChannelHistory& histor
     }
     for (const LiveRank::Feed& feed : live->feeds) periods.try_emplace(feed.channel, begin, end);
   }
+  if (periods.empty()) {
+    profile.warnings.emplace_back(
+        "waits for input are not measured until a consumer is tied to the job, as in "
+        "client.consumer(..., job=job)");
+  }
   for (const auto& [name, period] : periods) {
     if (auto channel = history.Between(name, period.first, period.second)) {
       profile.channels.push_back(std::make_shared<LiveChannel>(*std::move(channel)));
+    } else {
+      profile.warnings.push_back(
+          absl::StrCat("channel ", name, " has not been read for long enough to be judged"));
     }
   }
   return profile;

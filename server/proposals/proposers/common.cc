@@ -6,9 +6,8 @@ namespace {
 
 Findings Propose(const Profile& profile, const Thresholds&) {
   return JudgeRanks(profile, "a MindSpore profile", [](const RankProfile&) -> RankFindings {
-    // Hints are in the order of their ids, and this one belongs last.
     return std::vector<Finding>{
-        {.id = "transfer.tutorial",
+        {.id = "compute.tutorial",
          .title = "Further reading",
          .evidence = "This pointer comes with every MindSpore profile; it is not a fault.",
          .action = "For the timeline and the operator tables, see the performance profiling "
