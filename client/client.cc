@@ -167,6 +167,7 @@ absl::StatusOr<Consumer> Client::NewConsumer(const std::string& channel,
     ConsumerOptions complete = options;
     if (!options.rank && found.options().ranks() > 1) {
       HEADRACE_ASSIGN_OR_RETURN(complete.rank, NumberVariable("LOCAL_RANK"));
+      if (!complete.rank && options.job != nullptr) complete.rank = options.job->rank();
     }
     stream = LeakInForkedChild(new PopStream(connection_, channel, std::move(complete), device));
     return stream->Open();

@@ -20,9 +20,9 @@ Consumer::~Consumer() {
 
 template <typename Wait>
 auto Consumer::Metered(bool for_batch, Wait wait) {
-  if (meter_) meter_->BeginWait(Clock::now());
+  const bool metered = meter_ && meter_->BeginWait(feed_, Clock::now());
   auto result = wait();
-  if (meter_) meter_->EndWait(feed_, for_batch && result.ok(), Clock::now());
+  if (metered) meter_->EndWait(feed_, for_batch && result.ok(), Clock::now());
   return result;
 }
 

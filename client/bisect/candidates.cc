@@ -26,7 +26,8 @@ bool Matches(const std::string& pattern, const v1::PassInfo& pass) {
   const auto fits = [&](const std::string& name) {
     return !name.empty() && fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
   };
-  return fits(pass.name()) || fits(pass.cann_name());
+  return fits(pass.name()) || fits(pass.cann_name()) ||
+         (pass.has_code() && pattern == std::to_string(pass.code()));
 }
 
 absl::Status CheckMatchesAny(const std::string& pattern, const v1::ListPassesResponse& listed) {

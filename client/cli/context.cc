@@ -57,7 +57,7 @@ void AddChangeOptions(CLI::App& command, v1::ChangeOptions& change) {
 CLI::Option* AddWordOption(CLI::App& command, const std::string& name,
                            const std::vector<std::string>& words,
                            std::function<void(const std::string&)> take, const std::string& help) {
-  return command.add_option_function<std::string>(name, std::move(take), help)
+  return command.add_option_function<std::string>(name, take, help)
       ->transform(CLI::IsMember(words, CLI::ignore_case));
 }
 

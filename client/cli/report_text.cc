@@ -111,7 +111,12 @@ std::string FormatReport(const v1::Report& report) {
   if (!report.run().empty()) absl::StrAppend(&text, ", run ", report.run());
   absl::StrAppend(&text, "\n\n", FormatRanks(report));
   for (const std::string& warning : report.warnings()) text += Paragraph("Warning: ", warning);
-  if (report.proposals().empty() || report.proposals(0).severity() == v1::Proposal::low) {
+  const auto measured = [](const v1::RankFigures& rank) {
+    return rank.has_step_ms() || rank.has_compute_pct();
+  };
+  if (report.proposals().empty() && std::ranges::none_of(report.ranks(), measured)) {
+    text += "\nNo step has been measured, so nothing could be judged.\n";
+  } else if (report.proposals().empty() || report.proposals(0).severity() == v1::Proposal::low) {
     text += "\nThe proposers that could run found nothing of moderate or high severity.\n";
   }
   for (int i = 0; i < report.proposals_size(); ++i)

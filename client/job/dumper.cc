@@ -115,8 +115,8 @@ void Dumper::SetOperator(const DumpSite& site, const Operator& definition) {
   MutexLock lock(mutex_);
   auto known = operators_.find(definition);
   if (known == operators_.end()) {
-    absl::StatusOr<v1::Operator> message = CheckedOperator(definition);
-    const uint32_t number = message.ok() ? queue_.AddOperator(*std::move(message)) : 0;
+    const absl::StatusOr<v1::Operator> message = CheckedOperator(definition);
+    const uint32_t number = message.ok() ? queue_.AddOperator(*message) : 0;
     if (number == 0) {
       const absl::string_view cause =
           message.ok() ? "there are too many" : message.status().message();

@@ -44,9 +44,11 @@ size_t StepMeter::AddFeed(const v1::RankTimings::Feed& feed) {
   return number;
 }
 
-void StepMeter::BeginWait(Time now) {
+bool StepMeter::BeginWait(size_t feed, Time now) {
   MutexLock lock(mutex_);
-  if (waiters_++ == 0) waiting_since_ = now;
+  elsewhere_[feed] = warm_ && stepper_ != std::this_thread::get_id();
+  if (!elsewhere_[feed] && waiters_++ == 0) waiting_since_ = now;
+  return !elsewhere_[feed];
 }
 
 void StepMeter::EndWait(size_t feed, bool got_batch, Time now) {
@@ -63,6 +65,7 @@ void StepMeter::EndStep(Time now) {
   MutexLock lock(mutex_);
   Totals step = std::exchange(step_, {});
   if (waiters_ > 0) step.starved += now - std::exchange(waiting_since_, now);
+  stepper_ = std::this_thread::get_id();
   step.steps = 1;
   step.length = now - std::exchange(step_began_, now);
   if (!std::exchange(warm_, true)) return;
@@ -88,6 +91,7 @@ v1::RankTimings StepMeter::Describe(Time now) const {
     all.Add(sample);
   }
   for (size_t feed = 0; feed < feeds_.size(); ++feed) {
+    if (elsewhere_[feed]) continue;
     (*timings.add_feeds() = feeds_[feed]).set_starved_seconds(Seconds(all.starved_by_feed[feed]));
   }
   return timings;

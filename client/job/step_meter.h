@@ -3,6 +3,7 @@
 
 #include <array>
 #include <deque>
+#include <thread>
 #include <vector>
 
 #include "core/base/clock.h"
@@ -17,7 +18,9 @@ class StepMeter {
   // Returns the number that its waits go under. One of the same channel and group is replaced.
   size_t AddFeed(const v1::RankTimings::Feed& feed);
 
-  void BeginWait(Time now);
+  // False, and the feed is not reported, unless this is the thread that ends steps: another may
+  // wait while the trainer does not. EndWait() then must not follow.
+  bool BeginWait(size_t feed, Time now);
   void EndWait(size_t feed, bool got_batch, Time now);
   void EndStep(Time now);
 
@@ -40,6 +43,8 @@ class StepMeter {
   mutable Mutex mutex_;
   std::vector<v1::RankTimings::Feed> feeds_ ABSL_GUARDED_BY(mutex_);
   size_t feeds_added_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::thread::id stepper_ ABSL_GUARDED_BY(mutex_);
+  std::array<bool, kMaxFeeds> elsewhere_ ABSL_GUARDED_BY(mutex_) = {};
   int waiters_ ABSL_GUARDED_BY(mutex_) = 0;
   Time waiting_since_ ABSL_GUARDED_BY(mutex_);
   Time step_began_ ABSL_GUARDED_BY(mutex_) = Clock::now();

@@ -70,7 +70,7 @@ absl::StatusOr<LayerPattern> LayerPattern::Parse(absl::string_view layer) {
 bool LayerPattern::Matches(absl::string_view op) const {
   if (regex_ != nullptr) return RE2::FullMatch(re2::StringPiece(op.data(), op.size()), *regex_);
   const absl::string_view name = ShortName(op);
-  return !std::ranges::search(name, lower_substring_, {}, absl::ascii_tolower).empty();
+  return absl::StrContains(absl::AsciiStrToLower(name), lower_substring_);
 }
 
 absl::StatusOr<LayerSet> LayerSet::Create(

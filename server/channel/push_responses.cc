@@ -108,7 +108,7 @@ uint64_t PushSession::DataWindow() const {
 
 void PushSession::WakeIfNeeded() {
   channel_.mutex.AssertHeld();
-  if (const int waiters = Waiting() ? 1 : 0; waiters != blocked_.waiters())
+  if (const int waiters = account_.in_line ? 1 : 0; waiters != blocked_.waiters())
     blocked_.SetWaiters(waiters, Clock::now());
   const Queue& queue = channel_.queue();
   if (HasNews() || (paused_ && account_.earmarked) || !queue.open() ||

@@ -16,14 +16,16 @@ absl::StatusOr<Profile> ReadProfile(ProfileFiles files, const std::string& sourc
   std::ranges::sort(files.files, {}, &ProfileFile::name);
   Profile profile;
   std::vector<absl::Status> failures;
-  // Traces come last, as they can have any name.
-  for (const auto read : {ReadMindSpore, ReadAscendTables, ReadTraces}) {
+  const bool one_file = files.files.size() == 1 && absl::EndsWith(source, files.files[0].name);
+  // A trace can have any name, so MindSpore's files are claimed first.
+  for (const auto read : {ReadMindSpore, ReadTraces, ReadAscendTables}) {
     absl::Status status = read(files, profile);
     if (files.cancelled) return absl::CancelledError("the analysis was cancelled");
     if (!status.ok()) failures.push_back(std::move(status));
+    for (ProfileFile& file : files.files)
+      file.claimed |= absl::EndsWithIgnoreCase(file.name, ".csv");
   }
   if (profile.ranks.empty()) {
-    const bool one_file = files.files.size() == 1 && absl::EndsWith(source, files.files[0].name);
     if (!failures.empty() && (one_file || !IsNoTrace(failures[0]))) return failures[0];
     return InvalidArgument(
         Quote(source),
@@ -32,7 +34,10 @@ absl::StatusOr<Profile> ReadProfile(ProfileFiles files, const std::string& sourc
         "kernel_details.csv)",
         failures.empty() ? "" : absl::StrCat(". ", failures[0].message()));
   }
-  for (const absl::Status& failure : failures) profile.warnings.emplace_back(failure.message());
+  for (const absl::Status& failure : failures) {
+    // The device that one reader lacked, another had.
+    if (!absl::IsNotFound(failure)) profile.warnings.emplace_back(failure.message());
+  }
   std::ranges::stable_sort(profile.ranks, {}, &RankProfile::rank);
   return profile;
 }

@@ -13,6 +13,9 @@ constexpr ThresholdInfo kAll[] = {
                        "A rule with no threshold of its own is silent below this gain"),
     HEADRACE_THRESHOLD(launch_gap_us,
                        "A shorter gap, in which the device awaits a launch, is launch overhead"),
+    HEADRACE_THRESHOLD(
+        compute_tail_pct,
+        "In a trace, kernels after the backward pass may take this much of the step"),
     HEADRACE_THRESHOLD(memory_use_pct,
                        "Peak allocation above this share of the device is near the limit"),
     HEADRACE_THRESHOLD(tensor_core_candidates_pct,
@@ -20,6 +23,9 @@ constexpr ThresholdInfo kAll[] = {
     HEADRACE_THRESHOLD(straggler_pct, "The least delay of a straggler, as a share of the step"),
     HEADRACE_THRESHOLD(straggler_sigmas, "Its least delay in standard errors"),
     HEADRACE_THRESHOLD(step_interval_ms, "A longer gap before the forward pass is slow"),
+    HEADRACE_THRESHOLD(long_tail_pct, "In a step trace, a shorter tail is only the optimizer"),
+    HEADRACE_THRESHOLD(filled_tail_pct,
+                       "Collectives that take this much of the tail are its cause"),
     HEADRACE_THRESHOLD(queue_empty_pct, "A host queue that is empty more often is starved"),
     HEADRACE_THRESHOLD(cpu_busy_pct, "A host that is busier has no CPU to spare"),
     HEADRACE_THRESHOLD(

@@ -12,12 +12,15 @@ struct Thresholds {
   double least_gain_pct = 1;
 
   double launch_gap_us = 200;
+  double compute_tail_pct = 20;
   double memory_use_pct = 90;
   double tensor_core_candidates_pct = 10;
   double straggler_pct = 5;
   double straggler_sigmas = 3;
 
   double step_interval_ms = 0.5;
+  double long_tail_pct = 10;
+  double filled_tail_pct = 50;
   double queue_empty_pct = 30;
   double cpu_busy_pct = 80;
   double pipeline_gap_pct = 10;

@@ -49,7 +49,7 @@ TEST(JobStressTest, ThreadsOfOneRankLoseNoTensorAndShareNoFile) {
 TEST(JobStressTest, RanksFollowChangesThroughRestarts) {
   LocalDaemon daemon;
   const Client client = daemon.Connect();
-  SettingsWatch watch = *client.Watch("job");
+  JobWatch watch = *client.WatchJob("job");
   const std::vector<float> values(1000, 2.0F);
   const Tensor tensor = Tensor::Borrow("x", DType::kFloat32, {1000}, values);
   std::vector<std::jthread> ranks;
@@ -78,7 +78,7 @@ TEST(JobStressTest, RanksFollowChangesThroughRestarts) {
       EXPECT_EQ(rank.run(), status.ranks(0).run());
     }
   }
-  while (watch.Next()->own().revision() < kChanges) {
+  while (watch.Next()->snapshot().own().revision() < kChanges) {
   }
 }
 

@@ -67,7 +67,8 @@ def test_every_confirmed_change_survives_a_kill_in_the_midst_of_changes(daemon, 
     for _ in range(3):
         with ThreadPoolExecutor(1) as pool:
             changing = pool.submit(change)
-            eventually(lambda enough=len(confirmed) + 5: len(confirmed) > enough)
+            enough = len(confirmed) + 5
+            eventually(lambda enough=enough: len(confirmed) > enough)
             daemon.stop()
             changing.result()
         daemon.start()

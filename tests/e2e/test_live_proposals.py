@@ -144,3 +144,115 @@ def test_the_window_forgets_older_steps(client):
             job.step()
         assert client.propose(job="j")["ranks"][0]["steps"] == 12
         assert client.propose(job="j", window=0.3)["ranks"][0]["steps"] <= 5
+
+
+@pytest.fixture
+def feed(client):
+    """Starts a channel whose producer takes `pause` for each batch."""
+
+    def produce(name, pause):
+        with suppress(headrace.ChannelClosed), client.producer(name) as producer:
+            while True:
+                time.sleep(pause)
+                producer.push({"x": np.zeros(100)})
+
+    def start(name, pause, **options):
+        client.create_channel(name, **options)
+        pool.submit(produce, name, pause)
+
+    with ThreadPoolExecutor() as pool:
+        yield start
+        for channel in client.list_channels():
+            client.delete_channel(channel["name"])
+
+
+def train(job, consumers, work, steps=30):
+    for number in range(steps):
+        for consumer in consumers:
+            consumer.pop()
+        work(number)
+        job.step()
+
+
+@pytest.mark.parametrize("slow", ["producer", "rank"])
+def test_of_ranks_that_wait_for_each_other_only_one_that_is_slow_is_named(client, feed, slow):
+    barrier = threading.Barrier(2)
+
+    def rank(number):
+        with client.job("j", rank=number) as job:
+            if slow == "producer":
+                feed(f"c{number}", 0.06 * number)
+                train(
+                    job,
+                    [client.consumer(f"c{number}", job=job)],
+                    lambda _: (time.sleep(0.02), barrier.wait()),
+                )
+            else:
+                consumer = client.consumer("c", job=job)
+                train(job, [consumer], lambda _: time.sleep(0.02 + 0.04 * number), steps=40)
+            barrier.wait()
+
+    feed("c", 0, ranks=2, capacity=4)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(rank, range(2)))
+    found = {
+        each["id"]: each["ranks"]
+        for each in client.propose(job="j")["proposals"]
+        if each["severity"] != "low"
+    }
+    assert found == {"input.starved_trainer" if slow == "producer" else "straggler.slow_rank": [1]}
+
+
+def test_a_second_channel_that_is_nearly_as_slow_is_named_too(client, feed):
+    with client.job("j") as job:
+        for name, pause in {"a": 0.05, "b": 0.055, "quick": 0}.items():
+            feed(name, pause)
+        train(
+            job,
+            [client.consumer(name, job=job) for name in ("a", "b", "quick")],
+            lambda _: time.sleep(0.02),
+        )
+        [top] = client.propose(job="j")["proposals"]
+    assert {each["subject"] for each in top["figures"] if each["name"] == "producers_needed"} == {
+        "a",
+        "b",
+    }
+
+
+def test_the_advised_depth_lasts_through_a_trainers_pause(client, feed):
+    with client.job("j") as job:
+        feed("c", 0.03, capacity=2)
+        train(
+            job,
+            [client.consumer("c", job=job)],
+            lambda n: time.sleep(0.9 if n == 30 else 0.005),
+            steps=60,
+        )
+        proposals = {each["id"]: each for each in client.propose(job="j")["proposals"]}
+    assert figure(proposals["input.bursty_producers"], "capacity_needed") >= 0.9 / 0.03
+
+
+def test_a_thread_that_reads_ahead_is_not_taken_for_the_trainer(client, feed, cli):
+    with client.job("j") as job, ThreadPoolExecutor(1) as pool:
+        assert "nothing could be judged" in cli("propose", "--job", "j")
+        feed("c", 0.03)
+        consumer = client.consumer("c", job=job)
+        reading = pool.submit(lambda: [consumer.pop() for _ in range(30)])
+        train(job, [], lambda _: time.sleep(0.04), steps=20)
+        report = client.propose(job="j")
+        reading.result()
+    assert report["proposals"] == [] and report["ranks"][0]["input_wait_pct"] is None
+    assert "the thread that calls job.step()" in report["warnings"][0]
+
+
+def test_a_wait_for_the_next_epoch_is_not_a_wait_for_room(client, background):
+    client.create_channel("c", producers=2)
+    with client.producer("c", producer_id="early") as early, client.producer("c") as late:
+        early.end_epoch()
+        pushing = background(early.push, {"x": np.zeros(1)})
+        [blocked] = eventually(
+            lambda: [p for p in client.get_channel("c")["producers"] if p["blocked"]]
+        )
+        assert (blocked["producer_id"], blocked["blocked_seconds"]) == ("early", 0)
+        late.end_epoch()
+        pushing.result()

@@ -60,7 +60,7 @@ def test_the_rank_that_communicates_least_is_the_one_that_is_waited_for(client, 
         client.propose(table, device_id=7)
 
 
-def test_each_ascend_rank_is_read_once_from_the_best_that_it_has(client, tmp_path):
+def test_each_ascend_rank_is_read_from_the_best_that_it_has(client, tmp_path):
     root = tmp_path / "profile"
     for rank, files in {0: {"kernel_details.csv": KERNELS}, 2: {}}.items():
         output = root / f"host_{rank}_ascend_pt/ASCEND_PROFILER_OUTPUT"
@@ -83,8 +83,9 @@ def test_each_ascend_rank_is_read_once_from_the_best_that_it_has(client, tmp_pat
         )
         for r in report["ranks"]
     ]
-    assert figures == [(0, 1, 50, 30, 20), (1, 1, 60, 2, 38), (2, 2, 50, 0, 50)]
+    assert figures == [(0, 1, 50, 30, 20), (0, 1, 60, 30, 10), (1, 1, 60, 2, 38), (2, 2, 50, 0, 50)]
     assert all(rank["input_wait_pct"] is None for rank in report["ranks"])
+    assert by_id(report)["host.device_idle"]["gain_pct"] == 10
     assert report["proposals"][-1]["evidence"].startswith("MatMul 80.0%")
 
 
@@ -282,3 +283,55 @@ def test_channels_flow_during_an_analysis_and_ctrl_c_ends_it(daemon, client, tmp
     assert asking.returncode == 1
     eventually(lambda: not analysing() and not list((daemon.state_dir / "scratch").iterdir()))
     assert client.list_jobs() == []
+
+
+@pytest.mark.parametrize(
+    ("files", "ranks", "warning"),
+    [
+        ({"trace_view.json": "", "kernel_details.csv": KERNELS}, [(0, 50)], "trace_view.json"),
+        (
+            {
+                "kernel_details.csv": KERNELS.splitlines()[0],
+                "step_trace_time.csv": f"{TIMES}\n3,0,0,0,1",
+            },
+            [(0, 75)],
+            "no rows",
+        ),
+        ({"kernel_details.csv": KERNELS + "1,Cut1,Cut"}, [(0, 50)], "1 rows were left out"),
+        (
+            {"kernel_details_rank0.csv": KERNELS, "kernel_details_rank1.csv": KERNELS},
+            [(0, 50), (1, 50)],
+            "no host",
+        ),
+        (
+            {"step_trace_time.csv": f"Device_id,{TIMES},Bubble\n4,6,4,0,4,0,3\n5,8,2,0,2,0,1"},
+            [(4, 60), (5, 80)],
+            "bubbles take up to 30.0%",
+        ),
+    ],
+)
+def test_no_ascend_rank_is_lost_to_a_bad_file_or_a_shared_folder(
+    client, tmp_path, files, ranks, warning
+):
+    (tmp_path / "profile").mkdir()
+    for name, text in files.items():
+        (tmp_path / "profile" / name).write_text(text)
+    report = client.propose(tmp_path / "profile")
+    assert [(rank["rank"], rank["compute_pct"]) for rank in report["ranks"]] == ranks
+    assert warning in " ".join(report["warnings"]) and "straggler.slow_rank" not in by_id(report)
+
+
+def test_one_workers_cycles_are_one_rank(client, tmp_path):
+    (tmp_path / "profile").mkdir()
+    step = {
+        "ph": "X",
+        "cat": "user_annotation",
+        "name": "ProfilerStep#1",
+        "pid": 1,
+        "tid": 1,
+        "ts": 5,
+        "dur": 9,
+    }
+    for name in ("vm_7.100", "vm_7.200", "vm_8.100"):
+        (tmp_path / f"profile/{name}.pt.trace.json").write_text(json.dumps([step]))
+    assert [rank["rank"] for rank in client.propose(tmp_path / "profile")["ranks"]] == [0, 0, 1]

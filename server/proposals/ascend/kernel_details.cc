@@ -22,17 +22,47 @@ constexpr double kMaxDurationUs = 7 * 86400e6;
 
 class TaskReader {
  public:
+  // A row that cannot be read is counted.
   absl::Status Add(const CsvRow& row) {
     if (timeline_.spans.empty()) HEADRACE_RETURN_IF_ERROR(FindColumns(row));
-    HEADRACE_ASSIGN_OR_RETURN(const double start_us, row.Number(start_));
-    HEADRACE_ASSIGN_OR_RETURN(const double duration_us, row.Number(duration_));
-    if (start_us < 0 || start_us > kMaxStartUs || duration_us < 0 || duration_us > kMaxDurationUs) {
-      return row.Error("the task's start or duration is impossible");
-    }
     if (timeline_.spans.size() == kMaxTasks || types_.size() == kMaxTypes ||
         steps_.size() == kMaxSteps) {
       return row.Error(absl::StrCat("the limits are ", kMaxTasks, " tasks, ", kMaxTypes,
                                     " types and ", kMaxSteps, " steps"));
+    }
+    if (const absl::Status status = AddTask(row); !status.ok()) {
+      ++timeline_.unreadable_events;
+      first_fault_.Update(status);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Timeline> Finish() && {
+    // So many are a fault of the whole file, such as decimal commas.
+    if (timeline_.unreadable_events > timeline_.spans.size() / 2) return first_fault_;
+    if (!first_fault_.ok()) {
+      timeline_.warnings.push_back(absl::StrCat(timeline_.unreadable_events,
+                                                " rows were left out, the first being ",
+                                                first_fault_.message()));
+    }
+    timeline_.event_count = timeline_.spans.size();
+    for (const auto& [number, whole] : steps_) {
+      timeline_.spans.push_back({.begin_ns = whole.begin_ns,
+                                 .end_ns = whole.end_ns,
+                                 .name = static_cast<uint32_t>(timeline_.names.size()),
+                                 .thread = 1,
+                                 .kind = SpanKind::kStep});
+      timeline_.names.push_back(absl::StrCat("ProfilerStep#", number));
+    }
+    return std::move(timeline_);
+  }
+
+ private:
+  absl::Status AddTask(const CsvRow& row) {
+    HEADRACE_ASSIGN_OR_RETURN(const double start_us, row.Number(start_));
+    HEADRACE_ASSIGN_OR_RETURN(const double duration_us, row.Number(duration_));
+    if (start_us < 0 || start_us > kMaxStartUs || duration_us < 0 || duration_us > kMaxDurationUs) {
+      return row.Error("the task's start or duration is impossible");
     }
     const absl::string_view type = Clip(row.Text(type_), kMaxTypeBytes);
     const auto [known, added] = types_.try_emplace(type, timeline_.names.size());
@@ -59,20 +89,6 @@ class TaskReader {
                : absl::OkStatus();
   }
 
-  Timeline Finish() && {
-    timeline_.event_count = timeline_.spans.size();
-    for (const auto& [number, whole] : steps_) {
-      timeline_.spans.push_back({.begin_ns = whole.begin_ns,
-                                 .end_ns = whole.end_ns,
-                                 .name = static_cast<uint32_t>(timeline_.names.size()),
-                                 .thread = 1,
-                                 .kind = SpanKind::kStep});
-      timeline_.names.push_back(absl::StrCat("ProfilerStep#", number));
-    }
-    return std::move(timeline_);
-  }
-
- private:
   absl::Status FindColumns(const CsvRow& row) {
     HEADRACE_ASSIGN_OR_RETURN(start_, row.Require("Start Time(us)"));
     HEADRACE_ASSIGN_OR_RETURN(duration_, row.Require("Duration(us)"));
@@ -85,6 +101,7 @@ class TaskReader {
   Timeline timeline_ = {.vendor = Vendor::kAscend, .has_host = false};
   absl::flat_hash_map<std::string, uint32_t> types_;
   std::map<double, Span> steps_;
+  absl::Status first_fault_;
   size_t start_ = 0, duration_ = 0, type_ = 0;
   std::optional<size_t> core_, step_;
 };

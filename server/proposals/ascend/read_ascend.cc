@@ -1,11 +1,13 @@
 #include "server/proposals/ascend/read_ascend.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "core/base/status.h"
 #include "server/proposals/ascend/kernel_details.h"
 #include "server/proposals/ascend/step_times.h"
@@ -17,82 +19,119 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The files of one ASCEND_PROFILER_OUTPUT.
-struct Output {
-  ProfileFile* trace = nullptr;
-  ProfileFile* kernels = nullptr;
-  ProfileFile* steps = nullptr;
+// The tables of one rank.
+struct Tables {
+  const ProfileFile* kernels = nullptr;
+  const ProfileFile* steps = nullptr;
 };
 
-absl::StatusOr<RankProfile> ReadKernels(const ProfileFile& file,
-                                        const std::atomic<bool>& cancelled) {
-  HEADRACE_ASSIGN_OR_RETURN(Timeline timeline, ReadKernelDetails(file, cancelled));
-  RankProfile rank = Summarize(std::move(timeline), cancelled);
-  rank.source = file.name;
-  return rank;
-}
+class AscendReader {
+ public:
+  AscendReader(const ProfileFiles& files, Profile& profile) : files_(files), profile_(profile) {
+    for (const RankProfile& rank : profile.ranks) {
+      present_.insert(rank.rank);
+      const fs::path source = absl::AsciiStrToLower(rank.source);
+      if (rank.trace && absl::StartsWith(source.filename().string(), "trace_view"))
+        traced_.insert(source.parent_path());
+    }
+  }
+
+  void ReadRank(const fs::path& key, const Tables& tables) {
+    if (traced_.contains(key.parent_path())) return;
+    const std::optional<uint32_t> named =
+        RankOfFile(files_, tables.kernels ? *tables.kernels : *tables.steps);
+    const uint32_t number = named.value_or(present_.empty() ? 0 : *present_.rbegin() + 1);
+    if (named && !Wanted(number)) return static_cast<void>(present_.insert(number));
+    if (tables.kernels != nullptr && ReadKernels(*tables.kernels, number)) return;
+    if (tables.steps == nullptr) return;
+    auto devices = ReadRankStepTimes(*tables.steps, files_.cancelled, number, profile_.warnings);
+    if (!devices.ok()) return failures_.push_back(devices.status());
+    for (RankProfile& rank : *devices) {
+      // A device's id counts within its host.
+      if (named && devices->size() == 1) rank.rank = number;
+      Add(std::move(rank));
+    }
+  }
+
+  void ReadCluster(const ProfileFile& file) {
+    auto rows = ReadClusterStepTimes(file, files_.cancelled, profile_.warnings);
+    if (!rows.ok()) return failures_.push_back(rows.status());
+    if (std::ranges::all_of(*rows,
+                            [&](const RankProfile& row) { return present_.contains(row.rank); }))
+      return;
+    // Ranks can only be compared within one kind of source, so all of its rows are kept.
+    for (RankProfile& row : *rows) {
+      if (!tabled_.contains(row.rank)) Add(std::move(row));
+    }
+  }
+
+  absl::Status Finish() {
+    if (files_.device_id && profile_.ranks.empty() && failures_.empty() && !present_.empty()) {
+      return absl::NotFoundError(absl::StrCat("the profile has no rank ", *files_.device_id,
+                                              "; it has ", absl::StrJoin(present_, ", ")));
+    }
+    for (size_t i = 1; i < failures_.size(); ++i)
+      profile_.warnings.emplace_back(failures_[i].message());
+    return failures_.empty() ? absl::OkStatus() : failures_[0];
+  }
+
+ private:
+  bool Wanted(uint32_t rank) const { return files_.device_id.value_or(rank) == rank; }
+
+  void Add(RankProfile rank) {
+    present_.insert(rank.rank);
+    if (!rank.trace) tabled_.insert(rank.rank);
+    if (Wanted(rank.rank)) profile_.ranks.push_back(std::move(rank));
+  }
+
+  bool ReadKernels(const ProfileFile& file, uint32_t number) {
+    absl::StatusOr<Timeline> timeline = ReadKernelDetails(file, files_.cancelled);
+    if (!timeline.ok()) {
+      failures_.push_back(timeline.status());
+      return false;
+    }
+    profile_.warnings.push_back(file.name +
+                                " shows no host, so a step runs from its first task to its last");
+    for (const std::string& warning : timeline->warnings) profile_.warnings.push_back(warning);
+    RankProfile rank = Summarize(*std::move(timeline), files_.cancelled);
+    rank.rank = number;
+    rank.source = file.name;
+    Add(std::move(rank));
+    return true;
+  }
+
+  const ProfileFiles& files_;
+  Profile& profile_;
+  std::set<uint32_t> present_;
+  std::set<uint32_t> tabled_;
+  std::set<fs::path> traced_;
+  std::vector<absl::Status> failures_;
+};
 
 }  // namespace
 
 absl::Status ReadAscendTables(ProfileFiles& files, Profile& profile) {
-  std::map<fs::path, Output> outputs;
+  // By what is left of the name, which tells apart ranks that share a folder.
+  std::map<fs::path, Tables> ranks;
   std::vector<const ProfileFile*> clusters;
-  for (ProfileFile& file : files.files) {
-    const std::string name = absl::AsciiStrToLower(fs::path(file.name).filename().string());
-    const fs::path folder = fs::path(file.name).parent_path();
-    if (absl::StartsWith(name, "trace_view.json")) outputs[folder].trace = &file;
-    if (file.claimed || !absl::EndsWith(name, ".csv")) continue;
+  for (const ProfileFile& file : files.files) {
+    const fs::path path = absl::AsciiStrToLower(file.name);
+    const std::string name = path.filename();
+    if (!absl::EndsWith(name, ".csv")) continue;
+    const fs::path key = path.parent_path() / absl::StrReplaceAll(name, {{"step_trace_time", ""},
+                                                                         {"kernel_details", ""}});
     if (absl::StrContains(name, "cluster_step_trace_time")) {
       clusters.push_back(&file);
     } else if (absl::StrContains(name, "step_trace_time")) {
-      outputs[folder].steps = &file;
+      ranks[key].steps = &file;
     } else if (absl::StrContains(name, "kernel_details")) {
-      outputs[folder].kernels = &file;
-    } else {
-      continue;
-    }
-    file.claimed = true;
-  }
-
-  std::vector<absl::Status> failures;
-  std::set<uint32_t> present;
-  const auto wanted = [&](uint32_t rank) { return files.device_id.value_or(rank) == rank; };
-  for (const auto& [folder, output] : outputs) {
-    const ProfileFile* best = output.trace     ? output.trace
-                              : output.kernels ? output.kernels
-                                               : output.steps;
-    const uint32_t number =
-        RankOfFile(files, *best).value_or(present.empty() ? 0 : *present.rbegin() + 1);
-    present.insert(number);
-    if (best == output.trace || !wanted(number)) continue;
-    absl::StatusOr<RankProfile> rank = best == output.kernels
-                                           ? ReadKernels(*best, files.cancelled)
-                                           : ReadRankStepTimes(*best, files.cancelled);
-    if (!rank.ok()) {
-      failures.push_back(rank.status());
-      continue;
-    }
-    rank->rank = number;
-    if (best == output.kernels) {
-      profile.warnings.push_back(best->name +
-                                 " shows no host, so a step runs from its first task to its last");
-    }
-    profile.ranks.push_back(*std::move(rank));
-  }
-  for (const ProfileFile* file : clusters) {
-    absl::StatusOr<std::vector<RankProfile>> ranks = ReadClusterStepTimes(*file, files.cancelled);
-    if (!ranks.ok()) failures.push_back(ranks.status());
-    for (RankProfile& rank : std::move(ranks).value_or(std::vector<RankProfile>())) {
-      if (present.insert(rank.rank).second && wanted(rank.rank))
-        profile.ranks.push_back(std::move(rank));
+      ranks[key].kernels = &file;
     }
   }
-  if (files.device_id && !present.empty() && !present.contains(*files.device_id)) {
-    return absl::NotFoundError(absl::StrCat("the profile has no rank ", *files.device_id,
-                                            "; it has ", absl::StrJoin(present, ", ")));
-  }
-  for (size_t i = 1; i < failures.size(); ++i) profile.warnings.emplace_back(failures[i].message());
-  return failures.empty() ? absl::OkStatus() : failures[0];
+  AscendReader reader(files, profile);
+  for (const auto& [key, tables] : ranks) reader.ReadRank(key, tables);
+  for (const ProfileFile* file : clusters) reader.ReadCluster(*file);
+  return reader.Finish();
 }
 
 }  // namespace headrace::server

@@ -7,9 +7,9 @@
 
 namespace headrace::server {
 
-// Reads the CSV files of the current Ascend layout. Each rank is taken from the best that it has:
-// trace_view.json, which is left to the trace reader; then kernel_details.csv; then
-// step_trace_time.csv; then its rows in cluster_step_trace_time.csv.
+// Reads the CSV files of the current Ascend layout, after the traces. Each rank is taken from the
+// best that can be read: trace_view.json, kernel_details.csv, step_trace_time.csv. The cluster's
+// table is added if it has further ranks.
 absl::Status ReadAscendTables(ProfileFiles& files, Profile& profile);
 
 }  // namespace headrace::server

@@ -10,13 +10,16 @@
 // Ascend's tables of computing, communication and free time. They count copies as free.
 namespace headrace::server {
 
-// step_trace_time.csv. The rank's number is left to the caller.
-absl::StatusOr<RankProfile> ReadRankStepTimes(const ProfileFile& file,
-                                              const std::atomic<bool>& cancelled);
+// step_trace_time.csv: one rank for each Device_id, or the rank `unnamed` if it has no such column.
+absl::StatusOr<std::vector<RankProfile>> ReadRankStepTimes(const ProfileFile& file,
+                                                           const std::atomic<bool>& cancelled,
+                                                           uint32_t unnamed,
+                                                           std::vector<std::string>& warnings);
 
 // cluster_step_trace_time.csv, without its rows for stages.
 absl::StatusOr<std::vector<RankProfile>> ReadClusterStepTimes(const ProfileFile& file,
-                                                              const std::atomic<bool>& cancelled);
+                                                              const std::atomic<bool>& cancelled,
+                                                              std::vector<std::string>& warnings);
 
 }  // namespace headrace::server
 

@@ -87,7 +87,9 @@ void ChannelHistory::Record::Add(const v1::Channel& channel, Time now) {
   Look look = {now, channel.accepted_batches(), channel.accepted_bytes()};
   bool full = false;
   for (const v1::ProducerInfo& producer : channel.producers()) {
-    full |= producer.blocked();
+    full |=
+        producer.blocked() && !looks.empty() &&
+        producer.blocked_seconds() > ValueOf(looks.back().blocked_seconds, producer.producer_id());
     if (look.blocked_seconds.size() < kMaxProducers)
       look.blocked_seconds[producer.producer_id()] = producer.blocked_seconds();
   }

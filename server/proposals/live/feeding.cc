@@ -19,12 +19,6 @@ double StarvedPct(const RankProfile& rank) {
 
 double Feeding::starved_pct() const { return StarvedPct(rank); }
 
-double Feeding::blocked_pct() const {
-  double sum = 0;
-  for (const LiveChannel::Producer& producer : channel.producers) sum += producer.blocked_pct;
-  return channel.producers.empty() ? 0 : sum / static_cast<double>(channel.producers.size());
-}
-
 std::string Feeding::HoldingGroup(const Thresholds& thresholds) const {
   const auto most = std::ranges::max_element(channel.holding_pct, {},
                                              [](const auto& entry) { return entry.second; });

@@ -18,8 +18,6 @@ struct Feeding {
   const RankProfile& rank;
 
   double starved_pct() const;
-  // The mean over the producers.
-  double blocked_pct() const;
   // Another group that keeps the channel full; empty if there is none.
   std::string HoldingGroup(const Thresholds& thresholds) const;
 

@@ -23,6 +23,7 @@ struct LiveRank {
   double quick_busy_ms = 0;  // Its first decile.
   double starved_ms = 0;
   double longest_starved_ms = 0;
+  double longest_busy_ms = 0;
   double batches_per_step = 0;
   // Set if the running step has been waiting for far longer than a step takes.
   std::optional<double> stalled_seconds;
@@ -47,6 +48,13 @@ struct LiveChannel {
   // And in which one of its consumers waited.
   std::map<std::string, double> waiting_pct;
   std::map<std::string, uint32_t> consumers;
+
+  // The mean over the producers.
+  double blocked_pct() const {
+    double sum = 0;
+    for (const Producer& producer : producers) sum += producer.blocked_pct;
+    return producers.empty() ? 0 : sum / static_cast<double>(producers.size());
+  }
 };
 
 }  // namespace headrace::server

@@ -14,6 +14,7 @@ using Sample = v1::RankTimings::Sample;
 
 constexpr double kLeastStallSeconds = 2;
 constexpr double kLeastStallSteps = 10;
+constexpr double kLockstepTolerance = 0.02;
 constexpr int kMaxFeeds = 8;
 constexpr double kMaxSampleSeconds = 1e7;
 
@@ -47,6 +48,8 @@ double Measure(const v1::RankTimings& timings, double window_seconds, Breakdown&
     steps += sample->steps();
     batches += sample->batches();
     busy_ms.push_back(1e3 * (sample->seconds() - sample->starved_seconds()) / sample->steps());
+    live.longest_busy_ms =
+        std::max(live.longest_busy_ms, 1e3 * (sample->seconds() - sample->starved_seconds()));
     live.longest_starved_ms = std::max(live.longest_starved_ms, 1e3 * sample->starved_seconds());
   }
   figures.steps = static_cast<uint32_t>(std::min(steps, 4e9));
@@ -63,6 +66,14 @@ double Measure(const v1::RankTimings& timings, double window_seconds, Breakdown&
   std::ranges::sort(busy_ms);
   live.quick_busy_ms = busy_ms[busy_ms.size() / 10];
   return seconds;
+}
+
+bool InLockstep(const std::vector<RankProfile>& ranks) {
+  return ranks.size() > 1 && std::ranges::all_of(ranks, [&](const RankProfile& rank) {
+           const double first_ms = ranks[0].figures.step_ms.value_or(0);
+           return std::abs(rank.figures.step_ms.value_or(0) - first_ms) <
+                  kLockstepTolerance * first_ms;
+         });
 }
 
 Duration Lasting(double seconds) {
@@ -110,10 +121,15 @@ Profile ReadLive(std::span<const RankTable::Timed> ranks, ChannelHistory& histor
     }
     for (const LiveRank::Feed& feed : live->feeds) periods.try_emplace(feed.channel, begin, end);
   }
+  if (InLockstep(profile.ranks)) {
+    profile.warnings.emplace_back(
+        "the ranks' steps take equally long; if they wait for each other in collectives, only "
+        "their traces can show a slow one");
+  }
   if (periods.empty()) {
     profile.warnings.emplace_back(
-        "waits for input are not measured until a consumer is tied to the job, as in "
-        "client.consumer(..., job=job)");
+        "waits for input are measured only for a consumer that is tied to the job, as in "
+        "client.consumer(..., job=job), and is read by the thread that calls job.step()");
   }
   for (const auto& [name, period] : periods) {
     if (auto channel = history.Between(name, period.first, period.second)) {

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "server/proposals/proposer.h"
+#include "server/proposals/summary/trace_summary.h"
 
 namespace headrace::server {
 namespace {
@@ -55,14 +56,18 @@ Finding IdleDevices(const RankProfile& least) {
 Findings Propose(const Profile& profile, const Thresholds& thresholds) {
   std::vector<const RankProfile*> ranks;
   for (const RankProfile& rank : profile.ranks) {
-    if (!rank.trace && !rank.mindspore && rank.figures.device_idle_pct) ranks.push_back(&rank);
+    if (!(rank.trace && rank.trace->has_host) && !rank.mindspore && rank.figures.device_idle_pct)
+      ranks.push_back(&rank);
   }
-  if (ranks.empty()) return Lacks("Ascend's step_trace_time.csv or cluster_step_trace_time.csv");
+  if (ranks.empty()) return Lacks("Ascend's kernel_details.csv or step tables");
   std::vector<Finding> findings;
   if (const RankProfile* least = std::ranges::min(ranks, {}, Idle);
       Idle(least) >= thresholds.least_gain_pct) {
     findings.push_back(IdleDevices(*least));
   }
+  // Those with tasks to line up have a better test.
+  std::erase_if(ranks, [](const RankProfile* rank) { return rank->trace != nullptr; });
+  if (ranks.empty()) return findings;
   std::ranges::stable_sort(ranks, {}, Communication);
   const RankProfile* typical = ranks[ranks.size() / 2];
   if (Communication(typical) - Communication(ranks[0]) > thresholds.straggler_pct)

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <ranges>
+#include <span>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -69,7 +69,8 @@ Finding Describe(const Pipeline& pipeline, const std::vector<const PipelineOpera
   Finding finding{.id = "input.pipeline"};
   std::vector<std::string> sentences;
   std::vector<std::pair<absl::string_view, std::string>> names_by_advice;
-  for (const PipelineOperator* op : slow | std::views::take(kMaxOperatorsShown)) {
+  for (const PipelineOperator* op :
+       std::span(slow).first(std::min<size_t>(slow.size(), kMaxOperatorsShown))) {
     std::string& sentence = sentences.emplace_back(op->name);
     if (op->workers > 0)
       absl::StrAppend(&sentence, " (", op->workers, op->workers == 1 ? " worker)" : " workers)");

@@ -8,6 +8,20 @@
 namespace headrace::server {
 namespace {
 
+// Ranks in lockstep wait for a starved peer in their collectives, which looks like work. The peer
+// is only starved because of `slow` if their channel is full.
+bool WaitsForStarvedPeer(const Profile& profile, const RankProfile& slow, const RankProfile& peer,
+                         const Thresholds& thresholds) {
+  if (100 * (*slow.figures.step_ms - *peer.figures.step_ms) >
+      thresholds.straggler_pct * *slow.figures.step_ms)
+    return false;
+  if (peer.live->feeds.empty()) return false;
+  const auto channel =
+      std::ranges::find(profile.channels, peer.live->feeds[0].channel, &LiveChannel::name);
+  return channel == profile.channels.end() ||
+         (*channel)->blocked_pct() <= thresholds.producer_blocked_pct;
+}
+
 Findings Propose(const Profile& profile, const Thresholds& thresholds) {
   std::vector<const RankProfile*> ranks;
   for (const RankProfile& rank : profile.ranks) {
@@ -23,7 +37,8 @@ Findings Propose(const Profile& profile, const Thresholds& thresholds) {
   const double delay_ms = slow.live->busy_ms - typical.live->busy_ms;
   const double error_ms = std::hypot(slow.live->busy_error_ms, typical.live->busy_error_ms);
   if (100 * delay_ms <= thresholds.straggler_pct * *slow.figures.step_ms ||
-      delay_ms <= thresholds.straggler_sigmas * error_ms) {
+      delay_ms <= thresholds.straggler_sigmas * error_ms ||
+      WaitsForStarvedPeer(profile, slow, typical, thresholds)) {
     return std::vector<Finding>();
   }
   Finding finding = {

@@ -12,7 +12,33 @@ namespace {
 constexpr double kHeadroom = 1.1;
 constexpr double kMostAdvised = 1000;
 
-Finding Starved(const Feeding& feeding) {
+// How much faster the channel's producers would have to be for the trainer not to wait.
+double Speedup(const LiveChannel& channel, const Feeding& feeding) {
+  return (100 - channel.blocked_pct()) / std::max(100 - feeding.starved_pct(), 1e-3);
+}
+
+double Needed(const LiveChannel& channel, const Feeding& feeding) {
+  const auto count = static_cast<double>(channel.producers.size());
+  return std::max(std::ceil(count * Speedup(channel, feeding) * kHeadroom), count + 1);
+}
+
+// The wait for the slowest channel hides that for the next.
+void AddOtherChannels(const Profile& profile, const Feeding& feeding, Finding& finding) {
+  for (const auto& channel : profile.channels) {
+    const bool read =
+        std::ranges::count(feeding.rank.live->feeds, channel->name, &LiveRank::Feed::channel) > 0;
+    if (!read || channel.get() == &feeding.channel || channel->producers.empty() ||
+        Speedup(*channel, feeding) <= 1)
+      continue;
+    finding.figures.push_back({"producers_needed", Needed(*channel, feeding), channel->name});
+    absl::StrAppendFormat(
+        &finding.action,
+        " Channel %s would then be too slow as well: it needs %.0f producers instead of %d.",
+        channel->name, Needed(*channel, feeding), channel->producers.size());
+  }
+}
+
+Finding Starved(const Profile& profile, const Feeding& feeding) {
   Finding finding = feeding.Start("input.starved_trainer", "The trainer waits for its producers",
                                   feeding.starved_pct());
   const size_t count = feeding.channel.producers.size();
@@ -23,11 +49,10 @@ Finding Starved(const Feeding& feeding) {
     return finding;
   }
   absl::StrAppendFormat(&finding.evidence, " Its %d %s blocked for %.1f%% of the time.", count,
-                        count == 1 ? "producer is" : "producers are", feeding.blocked_pct());
-  const double speedup =
-      (100 - feeding.blocked_pct()) / std::max(100 - feeding.starved_pct(), 1e-3);
-  const double needed = std::max(std::ceil(static_cast<double>(count) * speedup * kHeadroom),
-                                 static_cast<double>(count + 1));
+                        count == 1 ? "producer is" : "producers are",
+                        feeding.channel.blocked_pct());
+  const double speedup = Speedup(feeding.channel, feeding);
+  const double needed = Needed(feeding.channel, feeding);
   if (feeding.rank.live->stalled_seconds) {
     finding.action =
         "The producers are attached and push nothing: look at what they are waiting for.";
@@ -36,11 +61,13 @@ Finding Starved(const Feeding& feeding) {
         "Make the producers faster. The trainer does too little between batches for more of them "
         "to catch up.";
   } else {
-    finding.figures.insert(finding.figures.begin(), {"producers_needed", needed});
+    finding.figures.insert(finding.figures.begin(),
+                           {"producers_needed", needed, feeding.channel.name});
     finding.action = absl::StrFormat(
         "Run %.0f producers like these instead of %d, and create the channel with producers=%.0f. "
         "Or make each %.1f times as fast.",
         needed, count, needed, speedup * kHeadroom);
+    AddOtherChannels(profile, feeding, finding);
   }
   return finding;
 }
@@ -50,11 +77,12 @@ Findings Propose(const Profile& profile, const Thresholds& thresholds) {
   std::vector<Finding> findings;
   for (const Feeding& feeding : feedings) {
     // What they lose by being blocked, a deeper channel would give back.
-    const double spare =
-        feeding.blocked_pct() > thresholds.producer_blocked_pct ? feeding.blocked_pct() : 0;
+    const double spare = feeding.channel.blocked_pct() > thresholds.producer_blocked_pct
+                             ? feeding.channel.blocked_pct()
+                             : 0;
     if (feeding.starved_pct() - spare > thresholds.least_gain_pct &&
         feeding.HoldingGroup(thresholds).empty())
-      findings.push_back(Starved(feeding));
+      findings.push_back(Starved(profile, feeding));
   }
   return findings;
 }

@@ -7,11 +7,6 @@
 namespace headrace::server::mindspore {
 namespace {
 
-// Of the step. Every tail holds the optimizer, so a shorter one is not worth a hint.
-constexpr double kLongTailPct = 10;
-// Of the tail.
-constexpr double kFilledTailPct = 50;
-
 std::optional<Finding> FindGap(const RankProfile& rank, const StepTimes& step,
                                const Thresholds& thresholds) {
   if (!SlowGapMs(rank, thresholds)) return std::nullopt;
@@ -50,7 +45,7 @@ std::optional<Finding> FindTail(const RankProfile& rank, const StepTrace& trace,
                   {"step_ms", RoundValue(step.total_ms)},
                   {"collectives_in_tail_ms", RoundValue(collectives_ms)}}};
 
-  const bool filled = Percent(collectives_ms, step.tail_ms) >= kFilledTailPct ||
+  const bool filled = Percent(collectives_ms, step.tail_ms) >= thresholds.filled_tail_pct ||
                       collectives_pct >= thresholds.moderate_pct;
   if (collectives_ms > 0 && filled && collectives_pct >= thresholds.least_gain_pct) {
     const double longest_ms = std::min(trace.longest_in_tail_ms, collectives_ms);
@@ -72,7 +67,7 @@ std::optional<Finding> FindTail(const RankProfile& rank, const StepTrace& trace,
     finding.SetGainMs(collectives_ms, rank);
     return finding;
   }
-  if (tail_pct < kLongTailPct) return std::nullopt;
+  if (tail_pct < thresholds.long_tail_pct) return std::nullopt;
   finding.id = "compute.tail";
   finding.title = "Much of the step comes after the backward pass";
   absl::StrAppend(&finding.evidence, collectives_ms > 0

@@ -39,7 +39,8 @@ std::vector<Run> AllRuns(const Profile& profile) {
   }
   const auto identity = [](const Run& run) { return std::tie(run.key, run.rank); };
   std::ranges::stable_sort(runs, {}, identity);
-  runs.erase(std::ranges::unique(runs, {}, identity).begin(), runs.end());
+  const auto same = [&](const auto& a, const auto& b) { return identity(a) == identity(b); };
+  runs.erase(std::unique(runs.begin(), runs.end(), same), runs.end());
   std::ranges::stable_sort(runs, {}, [](const Run& run) { return std::tie(run.key, run.ns); });
   return runs;
 }

@@ -3,8 +3,6 @@
 namespace headrace::server {
 namespace {
 
-constexpr double kLongComputeTailPct = 20;
-
 void Examine(const TracedRank& rank) {
   const Tail& tail = rank.trace().tail;
   const std::string length = absl::StrFormat(
@@ -28,7 +26,7 @@ void Examine(const TracedRank& rank) {
                       tail.top_collective.name}}},
         tail.exposed_collective_ns);
   }
-  if (rank.trace().Pct(tail.compute_ns) >= kLongComputeTailPct) {
+  if (rank.trace().Pct(tail.compute_ns) >= rank.thresholds().compute_tail_pct) {
     rank.Hint(
         {.id = "compute.tail",
          .title = "Much is computed after the backward pass",

@@ -22,11 +22,11 @@ class Repairer {
   std::optional<RepairedJson> Run() && {
     while ((at_ = SkipBlanks(text_, at_)) < text_.size() && closers_.size() <= kMaxJsonDepth) {
       const char c = text_[at_];
-      if (c == '{' || c == '[') {
+      const bool opens = c == '{' || c == '[';
+      if (!opens && closers_.empty()) break;
+      if (opens) {
         closers_ += c == '{' ? '}' : ']';
         json_ += text_[at_++];
-      } else if (closers_.empty()) {
-        break;
       } else if (c == '"') {
         CopyString();
       } else if (!IsOneOf(c, ",:]}")) {

@@ -54,9 +54,15 @@ absl::Status AddRanks(std::vector<Trace> traces, std::optional<uint32_t> device_
     if (trace.rank) ranks.insert(*trace.rank);
   }
   uint32_t unused = 0;
+  std::map<std::string, uint32_t> workers;
   std::map<uint32_t, std::string> first_sources;
   for (Trace& trace : traces) {
     while (ranks.contains(unused)) ++unused;
+    // One process writes WORKER.TIMESTAMP.pt.trace.json for each of its profiler's cycles.
+    static constexpr LazyRE2 kCycle = {R"((.+)\.\d+\.pt\.trace\.json(?:\.gz)?)"};
+    if (std::string worker; !trace.rank && RE2::FullMatch(trace.profile.source, *kCycle, &worker)) {
+      trace.rank = workers.try_emplace(worker, unused).first->second;
+    }
     const uint32_t rank = trace.profile.rank = trace.rank.value_or(unused);
     ranks.insert(rank);
     if (device_id && rank != device_id) continue;
@@ -105,8 +111,7 @@ absl::Status ReadTraces(ProfileFiles& files, Profile& profile) {
   }
   if (traces.empty() && profile.ranks.empty() && !errors.empty()) {
     const auto broken = std::ranges::find_if_not(errors, IsNoTrace);
-    const absl::Status& error = broken == errors.end() ? errors.front() : *broken;
-    return {error.code(), error.message()};
+    return broken == errors.end() ? errors.front() : *broken;
   }
   for (const absl::Status& error : errors) {
     profile.warnings.push_back(absl::StrCat("passed over ", error.message()));
