@@ -67,8 +67,8 @@ TEST_F(SettingsTest, ARefusedChangeLeavesNoTraceAndWakesNobody) {
                                  }),
                "half done");
   EXPECT_FALSE(watcher.Next(Clock::now()));
-  Reopen();
-  EXPECT_EQ(settings_->Latest("job")->settings().dump().path(), "first");
+  const auto stored = *Settings::Open(*OpenSqliteStore(path_));
+  EXPECT_EQ(stored->Latest("job")->settings().dump().path(), "first");
 }
 
 TEST_F(SettingsTest, AWatcherHearsOfItsJobAndOfDefaultOnly) {
