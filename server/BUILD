@@ -73,6 +73,7 @@ cc_binary(
         "//core/base:units",
         "//core/base:version",
         "//server/http:http_server",
+        "//server/proposals/proposers",
         "//server/rpc:handover_server",
         "//server/rpc:rpc_server",
         "@system//:absl",

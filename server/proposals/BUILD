@@ -21,7 +21,6 @@ cc_library(
         "//server/jobs",
         "//server/proposals/live:channel_history",
         "//server/proposals/live:read_live",
-        "//server/proposals/proposers",
         "@system//:absl",
     ],
 )
