@@ -148,7 +148,7 @@ def test_paths_that_hold_no_profile(cli, tmp_path):
     assert "No such file" in cli("propose", folder / "gone", status=1)
     with (folder / "huge.json").open("wb") as sparse:
         sparse.truncate(9 << 30)
-    assert "huge.json has 9.0 GiB, and the limit is 8.0 GiB" in cli(
+    assert "huge.json has 9 GiB, and the limit is 8 GiB" in cli(
         "propose", folder / "huge.json", status=1
     )
     assert "PATH or --job" in cli("propose", status=2)
