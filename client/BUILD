@@ -21,17 +21,6 @@ cc_library(
 )
 
 cc_library(
-    name = "calls",
-    srcs = ["calls.cc"],
-    hdrs = ["calls.h"],
-    deps = [
-        "//core/base:status",
-        "@system//:absl",
-        "@system//:protobuf",
-    ],
-)
-
-cc_library(
     name = "channel_guard",
     srcs = ["channel_guard.cc"],
     hdrs = ["channel_guard.h"],
@@ -133,6 +122,18 @@ cc_library(
     deps = [
         "//core/base:file",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "identity",
+    srcs = ["identity.cc"],
+    hdrs = ["identity.h"],
+    deps = [
+        ":calls",
+        "//core/base:status",
+        "@system//:absl",
+        "@system//:protobuf",
     ],
 )
 

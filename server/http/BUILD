@@ -1,3 +1,5 @@
+load("//bazel:embed.bzl", "cc_embed")
+
 package(default_visibility = ["//bazel:server_users"])
 
 cc_library(
@@ -24,4 +26,24 @@ cc_library(
         "@system//:absl",
         "@system//:re2",
     ],
+)
+
+cc_library(
+    name = "page",
+    srcs = ["page.cc"],
+    hdrs = ["page.h"],
+    deps = [
+        ":page_files",
+        "@system//:absl",
+    ],
+)
+
+cc_embed(
+    name = "page_files",
+    srcs = glob([
+        "page/*.css",
+        "page/*.html",
+        "page/*.js",
+        "page/*.svg",
+    ]),
 )
