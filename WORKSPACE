@@ -2,10 +2,10 @@ workspace(name = "headrace")
 
 load("//bazel:offline.bzl", "offline_rule_sets")
 load("//bazel:python.bzl", "python_libraries")
-load("//bazel:system.bzl", "system_libraries")
+load("//bazel:workspace.bzl", "headrace_dependencies")
 
 offline_rule_sets()
 
-system_libraries(name = "system")
+headrace_dependencies()
 
 python_libraries(name = "python")

@@ -1,4 +1,4 @@
-"""The headers of Python and NumPy, and nanobind, from the project's .venv."""
+"""The headers of Python and NumPy, and nanobind, from $HEADRACE_PYTHON or the project's .venv."""
 
 _LOCATE = """
 import nanobind, numpy, os, sysconfig
@@ -24,12 +24,17 @@ cc_library(
 """
 
 def _python_libraries_impl(ctx):
-    python = ctx.path(Label("//:WORKSPACE")).dirname.get_child(".venv").get_child("bin").get_child("python")
+    checkout = ctx.path(Label("//:WORKSPACE")).dirname
+    python = ctx.os.environ.get("HEADRACE_PYTHON", "%s/.venv/bin/python" % checkout)
     result = ctx.execute([python, "-c", _LOCATE])
     if result.return_code != 0:
-        fail("The Python module needs .venv; ./dev build creates it.\n" + result.stderr)
+        fail("The Python module needs nanobind and NumPy in %s; ./dev build installs them in .venv.\n%s" % (python, result.stderr))
     for name, folder in zip(["python", "numpy", "nanobind"], result.stdout.splitlines()):
         ctx.symlink(folder, name)
     ctx.file("BUILD", _BUILD)
 
-python_libraries = repository_rule(implementation = _python_libraries_impl, local = True)
+python_libraries = repository_rule(
+    implementation = _python_libraries_impl,
+    environ = ["HEADRACE_PYTHON"],
+    local = True,
+)

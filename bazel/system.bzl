@@ -25,6 +25,8 @@ _PACKAGES = {
     "hwy": ["libhwy"],
     "isal": ["libisal"],
     "json": ["nlohmann_json"],
+    "openssl": ["openssl"],
+    "prometheus": ["prometheus-cpp-core"],
     "protobuf": ["protobuf"],
     "re2": ["re2"],
     "simdjson": ["simdjson"],
@@ -52,7 +54,7 @@ cc_library(
 def _flags(ctx, arguments, prefixes):
     result = ctx.execute(["pkg-config"] + arguments)
     if result.return_code != 0:
-        fail("A system library is missing; ./dev build installs it.\n" + result.stderr)
+        fail("A system library is missing. Install the Debian packages in Headrace's bazel/packages.txt.\n" + result.stderr)
     return {flag: None for flag in result.stdout.strip().split(" ") if flag.startswith(prefixes)}.keys()
 
 def _link_flags(ctx, arguments):
