@@ -38,6 +38,7 @@ cc_library(
     deps = [
         "//core/base:file",
         "//core/base:status",
+        "//server/activity:channel_history",
         "//server/channel:registry",
         "//server/dump:dump_control",
         "//server/jobs",

@@ -26,8 +26,9 @@ absl::StatusOr<std::unique_ptr<Features>> Features::Open(const Options& options)
                                     [&channels = *self->channels](const std::string& name) {
                                       return channels.Get(name).status();
                                     });
+  self->history = std::make_unique<ChannelHistory>(*self->channels);
   self->advisor =
-      std::make_unique<Advisor>(*self->jobs, *self->channels, options.state_dir / "scratch");
+      std::make_unique<Advisor>(*self->jobs, *self->history, options.state_dir / "scratch");
   return self;
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "server/activity/channel_history.h"
 #include "server/channel/registry.h"
 #include "server/dump/dump_control.h"
 #include "server/jobs/jobs.h"
@@ -33,6 +34,7 @@ struct Features {
   std::unique_ptr<ChannelTap> tap;
   std::unique_ptr<Registry> channels;
   std::unique_ptr<DumpControl> dumps;
+  std::unique_ptr<ChannelHistory> history;
   std::unique_ptr<Advisor> advisor;
 };
 

@@ -25,11 +25,11 @@ int PoolSize() { return std::clamp<int>(std::thread::hardware_concurrency() / 4,
 
 }  // namespace
 
-Advisor::Advisor(Jobs& jobs, Registry& channels, std::filesystem::path scratch)
+Advisor::Advisor(Jobs& jobs, ChannelHistory& history, std::filesystem::path scratch)
     : jobs_(jobs),
       scratch_(std::move(scratch)),
       reports_(jobs.files()),
-      history_(channels),
+      history_(history),
       pool_(PoolSize()) {
   RemoveFolder(scratch_).IgnoreError();
 }

@@ -7,9 +7,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "headrace/v1/proposal.pb.h"
+#include "server/activity/channel_history.h"
 #include "server/jobs/jobs.h"
 #include "server/proposals/analysis_pool.h"
-#include "server/proposals/live/channel_history.h"
 #include "server/proposals/report_store.h"
 
 namespace headrace::server {
@@ -18,7 +18,7 @@ namespace headrace::server {
 class Advisor {
  public:
   // It empties `scratch`.
-  Advisor(Jobs& jobs, Registry& channels, std::filesystem::path scratch);
+  Advisor(Jobs& jobs, ChannelHistory& history, std::filesystem::path scratch);
 
   // See v1.ProposalService. `read` gives the stream's next message, or false at its end.
   v1::ListProposersResponse ListProposers() const;
@@ -37,7 +37,7 @@ class Advisor {
   Jobs& jobs_;
   const std::filesystem::path scratch_;
   const ReportStore reports_;
-  ChannelHistory history_;
+  ChannelHistory& history_;
   AnalysisPool pool_;
 };
 

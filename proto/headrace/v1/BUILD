@@ -15,6 +15,16 @@ cc_proto(
 )
 
 cc_proto(
+    name = "activity",
+    imports = [
+        ":channel",
+        ":tensor",
+    ],
+    root = "proto",
+    service = True,
+)
+
+cc_proto(
     name = "daemon",
     root = "proto",
     service = True,

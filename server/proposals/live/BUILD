@@ -1,18 +1,6 @@
 package(default_visibility = ["//bazel:server_users"])
 
 cc_library(
-    name = "channel_history",
-    srcs = ["channel_history.cc"],
-    hdrs = ["channel_history.h"],
-    deps = [
-        ":live",
-        "//core/base:mutex",
-        "//proto/headrace/v1:channel",
-        "//server/channel:registry",
-    ],
-)
-
-cc_library(
     name = "feeding",
     srcs = ["feeding.cc"],
     hdrs = ["feeding.h"],
@@ -34,7 +22,8 @@ cc_library(
     srcs = ["read_live.cc"],
     hdrs = ["read_live.h"],
     deps = [
-        ":channel_history",
+        ":live",
+        "//server/activity:channel_history",
         "//server/jobs:rank_table",
         "//server/proposals:profile",
         "@system//:absl",

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "server/proposals/live/live.h"
 
 namespace headrace::server {
 namespace {
@@ -76,6 +77,19 @@ bool InLockstep(const std::vector<RankProfile>& ranks) {
          });
 }
 
+LiveChannel AsLive(const std::string& name, const ChannelHistory::Past& past) {
+  LiveChannel live = {name, past.options.capacity(), past.options.capacity_bytes(),
+                      past.options.ranks(), past.batch_bytes};
+  for (const auto& [id, pct] : past.period.producer_blocked_pct)
+    live.producers.push_back({id, pct});
+  for (const auto& [group, figures] : past.period.groups) {
+    live.holding_pct[group] = figures.holding_pct;
+    live.waiting_pct[group] = figures.waiting_pct;
+    live.consumers[group] = figures.consumers;
+  }
+  return live;
+}
+
 Duration Lasting(double seconds) {
   return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
 }
@@ -132,8 +146,8 @@ Profile ReadLive(std::span<const RankTable::Timed> ranks, ChannelHistory& histor
         "client.consumer(..., job=job), and is read by the thread that calls job.step()");
   }
   for (const auto& [name, period] : periods) {
-    if (auto channel = history.Between(name, period.first, period.second)) {
-      profile.channels.push_back(std::make_shared<LiveChannel>(*std::move(channel)));
+    if (const auto past = history.Between(name, period.first, period.second)) {
+      profile.channels.push_back(std::make_shared<LiveChannel>(AsLive(name, *past)));
     } else {
       profile.warnings.push_back(
           absl::StrCat("channel ", name, " has not been read for long enough to be judged"));

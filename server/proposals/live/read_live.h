@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "server/activity/channel_history.h"
 #include "server/jobs/rank_table.h"
-#include "server/proposals/live/channel_history.h"
 #include "server/proposals/profile.h"
 
 namespace headrace::server {
