@@ -56,6 +56,33 @@ cc_library(
 )
 
 cc_library(
+    name = "completion",
+    srcs = ["completion.cc"],
+    hdrs = ["completion.h"],
+    deps = [
+        ":typed_line",
+        "//client",
+        "//core/base:clock",
+        "//core/base:names",
+        "//proto/headrace/v1:job",
+        "//proto/headrace/v1:pass",
+        "@system//:absl",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
+    name = "completion_command",
+    srcs = ["completion_command.cc"],
+    hdrs = ["completion_command.h"],
+    deps = [
+        ":completion",
+        ":context",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
     name = "context",
     srcs = ["context.cc"],
     hdrs = ["context.h"],
@@ -205,6 +232,7 @@ cc_binary(
     deps = [
         ":bisect_command",
         ":channel_commands",
+        ":completion_command",
         ":context",
         ":dump_file_commands",
         ":dump_rule_commands",
@@ -214,6 +242,7 @@ cc_binary(
         ":pass_file_commands",
         ":proposal_commands",
         ":terminal",
+        ":top_command",
         "//core/base:names",
         "//core/base:version",
         "@system//:cli11",
@@ -302,11 +331,96 @@ cc_library(
 )
 
 cc_library(
+    name = "screen",
+    srcs = ["screen.cc"],
+    hdrs = ["screen.h"],
+    deps = [
+        ":terminal",
+        "//core/base:clock",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "terminal",
     srcs = ["terminal.cc"],
     hdrs = ["terminal.h"],
     deps = [
         "//core/base:clock",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "top_channels",
+    srcs = ["top_channels.cc"],
+    hdrs = ["top_channels.h"],
+    deps = [
+        ":top_layout",
+        "//core/base:units",
+        "//proto/headrace/v1:activity",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "top_command",
+    srcs = ["top_command.cc"],
+    hdrs = ["top_command.h"],
+    deps = [
+        ":context",
+        ":top_channels",
+        ":top_jobs",
+        "//core/base:status",
+        "@system//:absl",
+        "@system//:cli11",
+    ],
+)
+
+cc_library(
+    name = "top_frame",
+    srcs = ["top_frame.cc"],
+    hdrs = ["top_frame.h"],
+    deps = [
+        "//client",
+        "//core/base:status",
+        "//core/wire:json",
+        "//proto/headrace/v1:activity",
+        "//proto/headrace/v1:job",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "top_jobs",
+    srcs = ["top_jobs.cc"],
+    hdrs = ["top_jobs.h"],
+    deps = [
+        ":dump_status",
+        ":top_frame",
+        ":top_layout",
+        "//core/passes:pass_table",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "top_layout",
+    srcs = ["top_layout.cc"],
+    hdrs = ["top_layout.h"],
+    deps = [
+        ":screen",
+        ":terminal",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "typed_line",
+    srcs = ["typed_line.cc"],
+    hdrs = ["typed_line.h"],
+    deps = [
+        "@system//:absl",
+        "@system//:cli11",
     ],
 )

@@ -5,6 +5,7 @@
 #include "CLI/CLI.hpp"
 #include "client/cli/bisect_command.h"
 #include "client/cli/channel_commands.h"
+#include "client/cli/completion_command.h"
 #include "client/cli/context.h"
 #include "client/cli/dump_file_commands.h"
 #include "client/cli/dump_rule_commands.h"
@@ -14,6 +15,7 @@
 #include "client/cli/pass_file_commands.h"
 #include "client/cli/proposal_commands.h"
 #include "client/cli/terminal.h"
+#include "client/cli/top_command.h"
 #include "core/base/names.h"
 #include "core/base/version.h"
 
@@ -70,6 +72,8 @@ int Main(int argc, char** argv) {
   AddPassFileCommands(pass, context);
   AddBisectCommand(pass, context);
   AddProposalCommands(app, context);
+  AddTopCommand(app, context);
+  AddCompletionCommand(app, context);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {
