@@ -41,12 +41,13 @@ cc_library(
     ],
     hdrs = ["client.h"],
     deps = [
-        ":calls",
         ":channel_guard",
         ":connection",
         ":consumer",
+        ":credentials",
         ":environment",
         ":fork_guard",
+        ":identity",
         ":job",
         ":options",
         ":producer",
@@ -60,11 +61,11 @@ cc_library(
         "//core/base:names",
         "//core/base:status",
         "//core/settings:snapshot",
+        "//core/wire:methods",
         "//proto/headrace/v1:channel",
         "//proto/headrace/v1:daemon",
         "//proto/headrace/v1:dump",
         "//proto/headrace/v1:proposal",
-        "//proto/headrace/v1:settings",
         "@system//:absl",
     ],
 )
@@ -74,14 +75,15 @@ cc_library(
     srcs = ["connection.cc"],
     hdrs = ["connection.h"],
     deps = [
+        ":credentials",
         ":fork_guard",
+        ":long_wait",
         ":options",
         "//core/base:clock",
         "//core/base:mutex",
         "//core/base:status",
-        "//core/rpc:grpc_setup",
+        "//core/rpc:dial",
         "//core/rpc:grpc_status",
-        "//core/wire:slice_codec",
         "@system//:absl",
         "@system//:glog",
         "@system//:grpc",
@@ -106,6 +108,19 @@ cc_library(
 )
 
 cc_library(
+    name = "credentials",
+    srcs = ["credentials.cc"],
+    hdrs = ["credentials.h"],
+    deps = [
+        ":environment",
+        ":options",
+        "//core/base:status",
+        "//core/rpc:dial",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "environment",
     hdrs = ["environment.h"],
     deps = [
@@ -121,6 +136,7 @@ cc_library(
     hdrs = ["fork_guard.h"],
     deps = [
         "//core/base:file",
+        "//core/rpc:dial",
         "@system//:absl",
     ],
 )
@@ -129,12 +145,7 @@ cc_library(
     name = "identity",
     srcs = ["identity.cc"],
     hdrs = ["identity.h"],
-    deps = [
-        ":calls",
-        "//core/base:status",
-        "@system//:absl",
-        "@system//:protobuf",
-    ],
+    deps = ["@system//:absl"],
 )
 
 cc_library(
@@ -151,6 +162,12 @@ cc_library(
         "//proto/headrace/v1:job",
         "@system//:absl",
     ],
+)
+
+cc_library(
+    name = "long_wait",
+    hdrs = ["long_wait.h"],
+    deps = ["//core/base:clock"],
 )
 
 cc_library(

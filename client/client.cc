@@ -5,29 +5,22 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "client/calls.h"
 #include "client/channel_guard.h"
 #include "client/connection.h"
+#include "client/credentials.h"
 #include "client/device/device_registry.h"
 #include "client/environment.h"
 #include "client/fork_guard.h"
+#include "client/identity.h"
 #include "client/stream/pop_stream.h"
 #include "client/stream/push_stream.h"
 #include "core/base/names.h"
-#include "headrace/v1/settings.pb.h"
+#include "core/wire/methods.h"
 
 namespace headrace {
 namespace {
 
 constexpr uint32_t kMaxPrefetch = 1024;
-
-void SignChange(google::protobuf::Message& request) {
-  const auto* field = request.GetDescriptor()->FindFieldByName("change");
-  if (field == nullptr) return;
-  auto& change =
-      static_cast<v1::ChangeOptions&>(*request.GetReflection()->MutableMessage(&request, field));
-  if (change.author().empty()) change.set_author(DefaultAuthor());
-}
 
 absl::StatusOr<std::string> ResolveAddress(std::string address) {
   if (address.empty()) address = TextVariable("HEADRACE_ADDRESS").value_or("");
@@ -70,7 +63,9 @@ absl::Status CheckMayAttach(const v1::Channel& channel, absl::string_view action
 absl::StatusOr<Client> Client::Connect(std::string address, ClientOptions options) {
   HEADRACE_ASSIGN_OR_RETURN(address, ResolveAddress(std::move(address)));
   const absl::Duration wait = options.wait;
-  Client client(LeakInForkedChild(new Connection(std::move(address), std::move(options))));
+  HEADRACE_ASSIGN_OR_RETURN(Credentials credentials, LoadCredentials(options));
+  Client client(LeakInForkedChild(
+      new Connection(std::move(address), std::move(options), std::move(credentials))));
   HEADRACE_RETURN_IF_ERROR(
       client.connection_->Retry(wait, [&] { return client.GetStatus().status(); }));
   return client;
@@ -91,7 +86,8 @@ absl::Status Client::Call(const google::protobuf::Message& request,
   HEADRACE_RETURN_IF_ERROR(CheckGuard(*this, request));
   const std::unique_ptr<google::protobuf::Message> sent(request.New());
   sent->CopyFrom(request);
-  SignChange(*sent);
+  if (v1::ChangeOptions* change = ChangeOptionsOf(*sent); change && change->author().empty())
+    change->set_author(DefaultAuthor());
   HEADRACE_RETURN_IF_ERROR(connection_->Call(PathOf(*method), *sent, &response));
   while (TurnPage(response, *sent)) {
     const std::unique_ptr<google::protobuf::Message> page(response.New());

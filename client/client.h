@@ -31,7 +31,8 @@ inline constexpr char kDefaultAddress[] = "127.0.0.1:7411";
 class Client {
  public:
   // `address` is HOST:PORT. Empty means $HEADRACE_ADDRESS, or else kDefaultAddress.
-  // UNAVAILABLE if no daemon answers there.
+  // UNAVAILABLE if no daemon answers there, and UNAUTHENTICATED if it wants another token. Any
+  // call is PERMISSION_DENIED if the token does not allow it.
   static absl::StatusOr<Client> Connect(std::string address = "", ClientOptions options = {});
 
   const std::string& address() const;

@@ -1,10 +1,10 @@
 #include <thread>
 
 #include "absl/strings/str_join.h"
-#include "client/calls.h"
 #include "client/client.h"
 #include "client/connection.h"
 #include "client/fork_guard.h"
+#include "client/identity.h"
 #include "client/job/rank_state.h"
 #include "client/profile_stream.h"
 #include "core/base/names.h"
@@ -94,9 +94,8 @@ absl::StatusOr<PassWatch> Client::WatchPasses(const std::string& job) const {
 
 absl::StatusOr<v1::GetDumpStatusResponse> Client::WaitForRanks(const std::string& job,
                                                                absl::Duration timeout) const {
-  const Time start = Clock::now();
   const Time deadline = DeadlineAfter(timeout);
-  Duration log_after = kLongWait;
+  LongWait long_wait;
   HEADRACE_ASSIGN_OR_RETURN(std::vector<std::string> jobs, JobsBehind(*this, job));
   while (true) {
     HEADRACE_ASSIGN_OR_RETURN(v1::GetDumpStatusResponse status, StatusOf(*this, jobs.back()));
@@ -108,10 +107,7 @@ absl::StatusOr<v1::GetDumpStatusResponse> Client::WaitForRanks(const std::string
     }
     const Time now = Clock::now();
     if (now >= deadline) return absl::DeadlineExceededError(late);
-    if (now - start >= log_after) {
-      connection_->Log(absl::StrCat("still waiting: ", late));
-      log_after *= 2;
-    }
+    if (long_wait.Due()) connection_->Log(absl::StrCat("still waiting: ", late));
     std::this_thread::sleep_for(std::min(deadline - now, kPollInterval / 4));
     if (connection_->Interrupted())
       return absl::CancelledError(absl::StrCat("interrupted; ", late));

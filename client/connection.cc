@@ -1,26 +1,30 @@
 #include "client/connection.h"
 
 #include <glog/logging.h>
-#include <grpcpp/create_channel.h>
+#include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
-#include <grpcpp/security/credentials.h>
 
 #include <algorithm>
 #include <thread>
 
+#include "client/credentials.h"
 #include "client/fork_guard.h"
 #include "core/base/status.h"
-#include "core/rpc/grpc_setup.h"
 #include "core/rpc/grpc_status.h"
-#include "core/wire/slice_codec.h"
 
 namespace headrace {
 namespace {
 
-constexpr int kKeepaliveTimeMs = 5000;
-constexpr int kConnectTimeoutMs = 8000;
 constexpr auto kCallTimeout = std::chrono::seconds(30);
+// Marks an UNAVAILABLE that is the lack of an answer, and not the daemon's own.
+constexpr char kNoAnswer[] = "headrace/no-answer";
+
+absl::Status NoAnswer(absl::string_view message) {
+  absl::Status status = absl::UnavailableError(message);
+  status.SetPayload(kNoAnswer, {});
+  return status;
+}
 
 }  // namespace
 
@@ -29,26 +33,19 @@ Time DeadlineAfter(absl::Duration timeout) {
   return Clock::now() + absl::ToChronoNanoseconds(std::max(timeout, absl::ZeroDuration()));
 }
 
-Connection::Connection(std::string address, ClientOptions options)
-    : address_(std::move(address)), options_(std::move(options)) {}
+Connection::Connection(std::string address, ClientOptions options, Credentials credentials)
+    : address_(std::move(address)),
+      options_(std::move(options)),
+      credentials_(std::move(credentials)) {}
 
 std::shared_ptr<grpc::Channel> Connection::Dial() const {
   WatchForForks();
-  StartGrpc();
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveTimeMs);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveTimeoutMs);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  // Despite its name, this bounds one attempt to connect.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
-  // An $http_proxy is meant for the web, not for a host's tensors.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
-  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  return grpc::CreateCustomChannel("dns:///" + address_, grpc::InsecureChannelCredentials(),
-                                   arguments);
+  return headrace::Dial(address_, credentials_);
+}
+
+void Connection::Sign(grpc::ClientContext& context) const {
+  if (!credentials_.authorization.empty())
+    context.AddMetadata("authorization", credentials_.authorization);
 }
 
 absl::Status Connection::Call(const std::string& method, const google::protobuf::Message& request,
@@ -60,14 +57,14 @@ absl::Status Connection::Call(const std::string& method, const google::protobuf:
     channel = control_;
   }
   const auto interrupted = [this] { return Interrupted(); };
-  absl::Status status = absl::UnavailableError("");
+  absl::Status status = NoAnswer("");
   if (channel) status = Call(channel, method, request, response, interrupted);
-  if (!absl::IsUnavailable(status)) return status;
+  if (!status.GetPayload(kNoAnswer)) return status;
   // An idle connection may have died unnoticed, and gRPC would back off before the next.
   channel = Dial();
   status = Call(channel, method, request, response, interrupted);
   MutexLock lock(mutex_);
-  control_ = absl::IsUnavailable(status) ? nullptr : channel;
+  control_ = status.GetPayload(kNoAnswer) ? nullptr : channel;
   return status;
 }
 
@@ -78,6 +75,7 @@ absl::Status Connection::Call(const std::shared_ptr<grpc::Channel>& channel,
   using google::protobuf::Message;
   grpc::CompletionQueue queue;
   grpc::ClientContext context;
+  Sign(context);
   context.set_deadline(std::chrono::system_clock::now() + kCallTimeout);
   grpc::TemplatedGenericStub<Message, Message> stub(channel);
   const auto call = stub.PrepareUnaryCall(&context, method, request, &queue);
@@ -93,26 +91,24 @@ absl::Status Connection::Call(const std::shared_ptr<grpc::Channel>& channel,
   }
   if (gave_up) return absl::CancelledError("interrupted");
   const absl::Status status = FromGrpc(result);
-  if (!absl::IsUnavailable(status) && !absl::IsDeadlineExceeded(status)) return status;
-  return absl::UnavailableError(absl::StrCat("no daemon answers at ", address_,
-                                             "; start headraced there, or check the address (",
-                                             status.message(), ")"));
+  const bool answered = context.GetServerTrailingMetadata().contains(kReasonMetadata);
+  if (answered || (!absl::IsUnavailable(status) && !absl::IsDeadlineExceeded(status)))
+    return status;
+  return NoAnswer(absl::StrCat("no daemon answers at ", address_, "; ",
+                               AdviceOnConnecting(credentials_, status.message()), " (",
+                               status.message(), ")"));
 }
 
 absl::Status Connection::Retry(absl::Duration wait,
                                absl::FunctionRef<absl::Status()> attempt) const {
-  const Time start = Clock::now();
   const Time deadline = DeadlineAfter(wait);
-  Duration log_after = kLongWait;
+  LongWait long_wait;
   while (true) {
     absl::Status status = attempt();
     const Time now = Clock::now();
     if ((!absl::IsNotFound(status) && !absl::IsUnavailable(status)) || now >= deadline)
       return status;
-    if (now - start >= log_after) {
-      Log(absl::StrCat("still waiting: ", status.message()));
-      log_after *= 2;
-    }
+    if (long_wait.Due()) Log(absl::StrCat("still waiting: ", status.message()));
     std::this_thread::sleep_for(std::min(deadline - now, kPollInterval / 2));
     if (Interrupted()) return absl::CancelledError("interrupted");
   }

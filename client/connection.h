@@ -9,20 +9,20 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "client/long_wait.h"
 #include "client/options.h"
 #include "core/base/clock.h"
 #include "core/base/mutex.h"
+#include "core/rpc/dial.h"
 
 namespace grpc {
-class Channel;
+class ClientContext;
 }  // namespace grpc
 
 namespace headrace {
 
 // How often a wait looks for an interrupt.
 inline constexpr Duration kPollInterval = std::chrono::milliseconds(100);
-// A wait logs its cause after this long.
-inline constexpr Duration kLongWait = std::chrono::seconds(10);
 
 inline constexpr char kGetStatusMethod[] = "/headrace.v1.DaemonService/GetStatus";
 
@@ -32,13 +32,15 @@ Time DeadlineAfter(absl::Duration timeout);
 // The way to one daemon. Thread-safe.
 class Connection {
  public:
-  Connection(std::string address, ClientOptions options);
+  Connection(std::string address, ClientOptions options, Credentials credentials);
 
   const std::string& address() const { return address_; }
   const ClientOptions& options() const { return options_; }
 
   // A TCP connection that no other stream shares.
   std::shared_ptr<grpc::Channel> Dial() const;
+  // Adds the token, as every call must.
+  void Sign(grpc::ClientContext& context) const;
 
   // Makes a unary call. UNAVAILABLE, naming the address, if no daemon answers.
   absl::Status Call(const std::string& method, const google::protobuf::Message& request,
@@ -57,6 +59,7 @@ class Connection {
  private:
   const std::string address_;
   const ClientOptions options_;
+  const Credentials credentials_;
   Mutex mutex_;
   std::shared_ptr<grpc::Channel> control_ ABSL_GUARDED_BY(mutex_);
 };

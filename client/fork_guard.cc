@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "core/base/file.h"
+#include "core/rpc/dial.h"
 
 namespace headrace {
 namespace {

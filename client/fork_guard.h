@@ -10,11 +10,6 @@
 
 namespace headrace {
 
-// gRPC sets each connection's TCP_USER_TIMEOUT to its keepalive timeout. This odd
-// value lets a forked child find the connections that it inherited and close
-// them, which would otherwise hide its parent's death from the daemon.
-inline constexpr int kKeepaliveTimeoutMs = 9973;
-
 // Call before the first use of gRPC.
 void WatchForForks();
 

@@ -27,6 +27,16 @@ struct ClientOptions {
   std::function<bool()> interrupted;
   // Gets the cause of each long wait, on the waiting thread. The default is glog.
   std::function<void(absl::string_view)> log;
+
+  // Each of these that is absent comes from $HEADRACE_TOKEN, _CA, _CERT, _KEY or _SERVER_NAME.
+  // An empty one is none, whatever the environment says.
+  std::optional<std::string> token;
+  // PEM files. With a CA, TLS is used. The client's key defaults to its certificate's file.
+  std::optional<std::string> ca;
+  std::optional<std::string> cert;
+  std::optional<std::string> key;
+  // The name that the daemon's certificate must have, if not the address's.
+  std::optional<std::string> server_name;
 };
 
 // See headrace.v1.Remainder.

@@ -81,6 +81,7 @@ class Call {
         channel_(connection.Dial()),
         stream_(grpc::TemplatedGenericStub<Request, v1::Report>(channel_).PrepareCall(
             &context_, "/headrace.v1.ProposalService/AnalyzeProfile", &queue_)) {
+    connection.Sign(context_);
     stream_->StartCall(this);
     open_ = Await();
   }
@@ -175,12 +176,10 @@ absl::StatusOr<v1::Report> StreamProfile(const Connection& connection, const fs:
   uint64_t total_bytes = 0;
   for (const LocalFile& file : files) total_bytes += file.description.size_bytes();
   uint64_t sent_bytes = 0;
-  const Time began = Clock::now();
-  Duration log_after = kLongWait;
+  LongWait long_wait;
   Call call(connection, [&] {
     if (progress) return progress(sent_bytes, total_bytes);
-    if (Clock::now() - began < log_after) return;
-    log_after *= 2;
+    if (!long_wait.Due()) return;
     connection.Log(absl::StrCat(
         "still waiting: ", sent_bytes < total_bytes ? "sending " : "the daemon is analysing ",
         path.string()));

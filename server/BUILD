@@ -12,6 +12,24 @@ cc_library(
 )
 
 cc_library(
+    name = "api",
+    srcs = ["api.cc"],
+    hdrs = ["api.h"],
+    deps = [
+        ":features",
+        "//core/base:status",
+        "//core/base:version",
+        "//core/wire:methods",
+        "//proto/headrace/v1:daemon",
+        "//server/access:caller",
+        "//server/access:policy",
+        "//server/channel:pop_session",
+        "@system//:absl",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
     name = "database",
     srcs = ["database.cc"],
     hdrs = ["database.h"],
@@ -56,9 +74,11 @@ cc_library(
     hdrs = ["host.h"],
     deps = [
         "//core/base:file",
+        "//core/base:names",
         "//core/base:status",
         "//core/base:units",
         "@system//:absl",
+        "@system//:glog",
     ],
 )
 
@@ -68,12 +88,15 @@ cc_binary(
     # Abseil's shared library knows a bool flag by the address of a symbol.
     copts = ["-fvisibility=default"],
     deps = [
+        ":api",
         ":features",
         ":host",
+        ":signals",
         "//core/base:status",
         "//core/base:units",
         "//core/base:version",
         "//server/http:http_server",
+        "//server/metrics",
         "//server/proposals/proposers",
         "//server/rpc:handover_server",
         "//server/rpc:rpc_server",
@@ -81,6 +104,12 @@ cc_binary(
         "@system//:absl_flags",
         "@system//:glog",
     ],
+)
+
+cc_library(
+    name = "signals",
+    hdrs = ["signals.h"],
+    deps = ["//core/base:file"],
 )
 
 cc_library(

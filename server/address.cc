@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
 
@@ -25,6 +26,10 @@ bool Address::IsLoopback() const {
   return host == "localhost" || host == "[::1]" ||
          (inet_pton(AF_INET, host.c_str(), &parsed) == 1 &&
           ntohl(parsed.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
+}
+
+std::string Address::BareHost() const {
+  return std::string(absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
 }
 
 std::string Address::ToString() const { return absl::StrCat(host, ":", port); }

@@ -17,6 +17,8 @@ struct Address {
   static absl::StatusOr<Address> Parse(absl::string_view text);
 
   bool IsLoopback() const;
+  // Without an IPv6 address's brackets.
+  std::string BareHost() const;
   std::string ToString() const;
   // The error for a failed bind. `flag` is what the user should change.
   absl::Status InUse(absl::string_view flag) const;

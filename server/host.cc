@@ -1,6 +1,8 @@
 #include "server/host.h"
 
 #include <fcntl.h>
+#include <glog/logging.h>
+#include <grp.h>
 #include <malloc.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -11,6 +13,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "absl/strings/numbers.h"
+#include "core/base/names.h"
 #include "core/base/status.h"
 #include "core/base/units.h"
 
@@ -29,15 +33,41 @@ fs::path DefaultStateDir() {
 }
 
 absl::StatusOr<Descriptor> LockFolder(const fs::path& folder, absl::string_view flag) {
-  const bool existed = access(folder.c_str(), F_OK) == 0;
   HEADRACE_RETURN_IF_ERROR(Annotate(MakeFolder(folder), flag));
-  if (!existed) chmod(folder.c_str(), 0750);
   HEADRACE_ASSIGN_OR_RETURN(Descriptor lock, OpenFile(folder, O_RDONLY | O_DIRECTORY));
   if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
   if (errno != EWOULDBLOCK) return SystemError(absl::StrCat("cannot lock ", folder.string()));
   return FailedPrecondition("the folder ", folder.string(),
                             " is already in use by another headraced. Stop it or choose another ",
                             flag);
+}
+
+absl::StatusOr<gid_t> FindGroup(const std::string& name) {
+  if (const group* found = getgrnam(name.c_str())) return found->gr_gid;
+  if (gid_t number = 0; absl::SimpleAtoi(name, &number)) return number;
+  return InvalidArgument("this host has no group ", Quote(name));
+}
+
+absl::Status MakePrivate(const fs::path& path, std::optional<gid_t> group) {
+  struct stat facts {};
+  if (stat(path.c_str(), &facts) != 0) return SystemError(path.string());
+  if (facts.st_uid != geteuid() || (facts.st_mode & S_ISVTX) != 0) {
+    LOG_IF(WARNING, facts.st_mode & S_IRWXO)
+        << path.string() << " is open to all users, and is not the daemon's own to close";
+    return absl::OkStatus();
+  }
+  if (group && chown(path.c_str(), -1, *group) != 0) {
+    return SystemError(
+        absl::StrCat("the daemon's user must be in --group, to give it ", path.string()));
+  }
+  const mode_t shared = S_ISDIR(facts.st_mode) ? 0750 : 0660;
+  if (chmod(path.c_str(), group ? shared : shared & S_IRWXU) == 0) return absl::OkStatus();
+  return SystemError(absl::StrCat("cannot make ", path.string(), " private"));
+}
+
+uint64_t DescriptorLimit() {
+  rlimit files{};
+  return getrlimit(RLIMIT_NOFILE, &files) == 0 ? files.rlim_cur : RLIM_INFINITY;
 }
 
 uint64_t UsableMemoryBytes() {

@@ -1,8 +1,12 @@
 #ifndef HEADRACE_SERVER_HOST_H_
 #define HEADRACE_SERVER_HOST_H_
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -16,9 +20,16 @@ namespace headrace::server {
 // temporary folder for a user with no home.
 std::filesystem::path DefaultStateDir();
 
-// Creates a private folder if it is missing, and locks it for as long as the
-// descriptor is open. `flag` is what the error tells the user to change.
+// Creates a folder if it is missing, and locks it for as long as the descriptor is open.
+// `flag` is what the error tells the user to change.
 absl::StatusOr<Descriptor> LockFolder(const std::filesystem::path& folder, absl::string_view flag);
+
+// By its name or number.
+absl::StatusOr<gid_t> FindGroup(const std::string& name);
+
+// Closes a folder or a socket to all but its owner, and `group` if there is one. A folder that is
+// another user's, or is for all as /tmp is, only gets a warning.
+absl::Status MakePrivate(const std::filesystem::path& path, std::optional<gid_t> group);
 
 // The machine's memory, or the container's limit if that is lower.
 uint64_t UsableMemoryBytes();
@@ -26,6 +37,8 @@ uint64_t UsableMemoryBytes();
 // Raises the descriptor limit, and keeps malloc from returning gRPC's buffers to
 // the kernel after every message.
 void TuneProcess();
+
+uint64_t DescriptorLimit();
 
 }  // namespace headrace::server
 

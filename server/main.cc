@@ -1,10 +1,6 @@
 #include <glog/logging.h>
-#include <poll.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <iostream>
 #include <thread>
 
@@ -14,21 +10,35 @@
 #include "absl/flags/usage.h"
 #include "absl/flags/usage_config.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "core/base/status.h"
 #include "core/base/units.h"
 #include "core/base/version.h"
+#include "server/api.h"
 #include "server/features.h"
 #include "server/host.h"
 #include "server/http/http_server.h"
+#include "server/metrics/metrics.h"
 #include "server/rpc/handover_server.h"
 #include "server/rpc/rpc_server.h"
+#include "server/signals.h"
 
 ABSL_FLAG(std::string, listen, "127.0.0.1:7411", "HOST:PORT to serve gRPC on; port 0 picks one.");
 ABSL_FLAG(std::string, http_listen, "127.0.0.1:7412",
           "HOST:PORT to serve HTTP on; empty for none.");
-ABSL_FLAG(bool, insecure, false,
-          "Allow addresses other than loopback. Anyone who can reach them has full access.");
+ABSL_FLAG(std::string, http_hosts, "",
+          "Further names, with commas between, by which HTTP clients may address the daemon.");
+ABSL_FLAG(std::string, tls_cert, "", "PEM certificate chain; turns on TLS for gRPC and HTTP.");
+ABSL_FLAG(std::string, tls_key, "", "Its PEM key.");
+ABSL_FLAG(std::string, tls_client_ca, "",
+          "Require client certificates that this PEM CA has signed.");
+ABSL_FLAG(std::string, tokens_file, "",
+          "Require bearer tokens. Each line is NAME ROLE SECRET [jobs=PREFIX,...] "
+          "[channels=PREFIX,...]. SIGHUP reloads it, and the TLS files.");
+ABSL_FLAG(bool, insecure, false, "Allow addresses other than loopback without TLS and tokens.");
+ABSL_FLAG(std::string, group, "",
+          "The Unix group that may use shared memory and read the state folder. Default: none.");
 ABSL_FLAG(std::string, state_dir, "",
           "Holds settings and durable channels. Default: ~/.local/state/headrace.");
 ABSL_FLAG(std::string, dump_dir, "", "Holds all dumps. Default: dumps in the state folder.");
@@ -36,11 +46,14 @@ ABSL_FLAG(std::string, socket_dir, "",
           "Holds the Unix socket for shared memory. Default: sockets in the state folder.");
 ABSL_FLAG(std::string, memory_limit, "",
           "Bounds the channels' capacity_bytes together, such as 8GiB. Default: half the memory.");
+ABSL_FLAG(int, max_connections, 8192, "gRPC connections at a time; one address gets half.");
+ABSL_FLAG(int, max_streams, 8192, "Producers, consumers and ranks at a time; one token gets half.");
 ABSL_FLAG(int, data_threads, 0, "Threads for push and pop streams. Default: by the core count.");
 ABSL_FLAG(absl::Duration, peer_timeout, absl::Seconds(15),
           "A client that has vanished is given up within this time.");
-ABSL_FLAG(absl::Duration, stall_timeout, absl::Seconds(30),
-          "An upload that makes no progress for this long loses its reservation.");
+ABSL_FLAG(
+    absl::Duration, stall_timeout, absl::Seconds(30),
+    "A call that waits this long for its client is ended, and an upload loses its reservation.");
 ABSL_FLAG(absl::Duration, drain_timeout, absl::Seconds(5),
           "On SIGTERM or SIGINT, how long uploads and attached consumers get to finish.");
 ABSL_FLAG(bool, stop_with_stdin, false,
@@ -66,20 +79,26 @@ absl::StatusOr<Address> AddressOf(const absl::Flag<std::string>& flag) {
   const std::string name = absl::StrCat("--", absl::GetFlagReflectionHandle(flag).Name());
   absl::StatusOr<Address> address = Address::Parse(absl::GetFlag(flag));
   if (!address.ok()) return Annotate(address.status(), name);
-  if (address->IsLoopback() || absl::GetFlag(FLAGS_insecure)) return address;
+  const bool locked =
+      !absl::GetFlag(FLAGS_tls_cert).empty() && !absl::GetFlag(FLAGS_tokens_file).empty();
+  if (address->IsLoopback() || locked || absl::GetFlag(FLAGS_insecure)) return address;
   return InvalidArgument(name, "=", address->ToString(),
-                         " is not a loopback address. The daemon has no access control, so any "
-                         "other needs --insecure");
+                         " is not a loopback address, so it needs --tls_cert, --tls_key and "
+                         "--tokens_file, or else --insecure");
 }
 
 // Null if there is to be none. A second daemon on a host need not name a second port.
-absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(Features& features) {
+absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(const Certificates* certificates,
+                                                      const Api& api, const Tokens& tokens,
+                                                      Metrics& metrics) {
   const std::string given = absl::GetFlag(FLAGS_http_listen);
   if (given.empty()) return nullptr;
   HEADRACE_ASSIGN_OR_RETURN(const Address address, AddressOf(FLAGS_http_listen));
-  auto server = HttpServer::Start(address, features);
+  const std::vector<std::string> hosts = absl::StrSplit(absl::GetFlag(FLAGS_http_hosts), ',');
+  auto server = HttpServer::Start({address, certificates, hosts}, api, tokens, metrics);
   if (server.ok()) {
-    LOG(INFO) << "Serving http://" << (*server)->address().ToString();
+    LOG(INFO) << "Serving " << (certificates ? "https://" : "http://")
+              << (*server)->address().ToString();
   } else if (given == absl::GetFlagReflectionHandle(FLAGS_http_listen).DefaultValue()) {
     LOG(WARNING) << "Serving no HTTP: " << server.status().message();
     return nullptr;
@@ -93,6 +112,12 @@ absl::Status CheckFlags() {
       return InvalidArgument("--peer_timeout and --stall_timeout must be from 100ms to 24h");
     }
   }
+  if (absl::GetFlag(FLAGS_max_connections) < 1 || absl::GetFlag(FLAGS_max_streams) < 1)
+    return InvalidArgument("--max_connections and --max_streams must be at least 1");
+  const bool tls = !absl::GetFlag(FLAGS_tls_cert).empty();
+  if (tls == absl::GetFlag(FLAGS_tls_key).empty() ||
+      (!tls && !absl::GetFlag(FLAGS_tls_client_ca).empty()))
+    return InvalidArgument("TLS needs both --tls_cert and --tls_key");
   if (absl::GetFlag(FLAGS_data_threads) < 0 || absl::GetFlag(FLAGS_data_threads) > 256) {
     return InvalidArgument("--data_threads must be from 0 to 256");
   }
@@ -112,32 +137,67 @@ int DataThreads() {
   return given > 0 ? given : std::clamp<int>(std::thread::hardware_concurrency() / 4, 1, 8);
 }
 
-// Must run before any thread starts, so that all inherit the mask.
-Descriptor CatchStopSignals() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);  // A log past ulimit -f is an error like a full disk.
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return Descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
+// A quarter of the descriptors is kept for files and arenas.
+int MaxConnections() {
+  return static_cast<int>(
+      std::min<uint64_t>(absl::GetFlag(FLAGS_max_connections), DescriptorLimit() / 4 * 3));
 }
 
-bool AwaitStop(const Descriptor& signals, bool watch_stdin, int timeout_ms) {
-  pollfd watched[] = {{signals.get(), POLLIN}, {watch_stdin ? STDIN_FILENO : -1, POLLIN}};
-  if (poll(watched, 2, timeout_ms) <= 0) return false;
-  signalfd_siginfo received;
-  if (watched[0].revents != 0) return read(signals.get(), &received, sizeof(received)) > 0;
-  return read(STDIN_FILENO, &received, sizeof(received)) <= 0;
+absl::StatusOr<std::optional<gid_t>> SharingGroup() {
+  if (absl::GetFlag(FLAGS_group).empty()) return std::nullopt;
+  const absl::StatusOr<gid_t> group = FindGroup(absl::GetFlag(FLAGS_group));
+  if (!group.ok()) return Annotate(group.status(), "--group");
+  return *group;
+}
+
+// Null for no TLS.
+std::unique_ptr<Certificates> NewCertificates() {
+  if (absl::GetFlag(FLAGS_tls_cert).empty()) return nullptr;
+  return std::make_unique<Certificates>(Certificates::Files{absl::GetFlag(FLAGS_tls_cert),
+                                                            absl::GetFlag(FLAGS_tls_key),
+                                                            absl::GetFlag(FLAGS_tls_client_ca)});
+}
+
+// A fault in one file does not keep the other from being loaded.
+absl::Status LoadSecrets(Tokens& tokens, Certificates* certificates) {
+  absl::Status status = Annotate(tokens.Load(), "--tokens_file");
+  if (certificates != nullptr) status.Update(Annotate(certificates->Load(), "TLS"));
+  return status;
+}
+
+void ServeUntilStopped(const Signals& signals, Tokens& tokens, Certificates* certificates) {
+  while (true) {
+    const Signals::Event event = signals.Await(absl::GetFlag(FLAGS_stop_with_stdin), -1);
+    if (event == Signals::Event::kStop) return;
+    if (event != Signals::Event::kReload) continue;
+    if (const absl::Status loaded = LoadSecrets(tokens, certificates); loaded.ok()) {
+      LOG(INFO) << "Reloaded the tokens and certificates";
+    } else {
+      LOG(ERROR) << "Not reloaded, so what was read before still holds: " << loaded.message();
+    }
+  }
+}
+
+void Drain(const Signals& signals, Registry& registry) {
+  LOG(INFO) << "Draining; a second signal stops at once";
+  registry.BeginDrain();
+  const Time start = Clock::now();
+  while (!registry.Drained() && Clock::now() - start < DurationOf(FLAGS_drain_timeout) &&
+         signals.Await(/*watch_stdin=*/false, kDrainPollMs) != Signals::Event::kStop) {
+  }
+  registry.Close();
 }
 
 absl::Status Run() {
   HEADRACE_RETURN_IF_ERROR(CheckFlags());
   HEADRACE_ASSIGN_OR_RETURN(const Address listen, AddressOf(FLAGS_listen));
   HEADRACE_ASSIGN_OR_RETURN(const uint64_t memory_limit, MemoryLimit());
-  const Descriptor signals = CatchStopSignals();
+  HEADRACE_ASSIGN_OR_RETURN(const std::optional<gid_t> group, SharingGroup());
+  const Signals signals;
   TuneProcess();
+  Tokens tokens(absl::GetFlag(FLAGS_tokens_file));
+  const std::unique_ptr<Certificates> certificates = NewCertificates();
+  HEADRACE_RETURN_IF_ERROR(LoadSecrets(tokens, certificates.get()));
 
   const fs::path state_dir = FolderOf(FLAGS_state_dir, DefaultStateDir());
   const fs::path socket_dir = FolderOf(FLAGS_socket_dir, state_dir / "sockets");
@@ -156,27 +216,28 @@ absl::Status Run() {
   HEADRACE_ASSIGN_OR_RETURN(
       const auto handover,
       HandoverServer::Start(socket_dir, registry.instance_id(), registry.tickets()));
-  HEADRACE_ASSIGN_OR_RETURN(const auto server,
-                            RpcServer::Start({.listen = listen,
-                                              .data_threads = DataThreads(),
-                                              .peer_timeout = DurationOf(FLAGS_peer_timeout),
-                                              .state_dir = state_dir,
-                                              .socket_path = handover->path()},
-                                             *features));
-  HEADRACE_ASSIGN_OR_RETURN(const auto http, StartHttp(*features));
+  for (const fs::path& path : {state_dir, socket_dir, handover->path()})
+    HEADRACE_RETURN_IF_ERROR(MakePrivate(path, group));
+  Metrics metrics(*features, certificates.get());
+  const Api api(*features, {state_dir, handover->path()});
+  HEADRACE_ASSIGN_OR_RETURN(
+      const auto server,
+      RpcServer::Start({.listen = listen,
+                        .certificates = certificates.get(),
+                        .data_threads = DataThreads(),
+                        .peer_timeout = DurationOf(FLAGS_peer_timeout),
+                        .stall_timeout = DurationOf(FLAGS_stall_timeout),
+                        .max_connections = MaxConnections(),
+                        .max_streams = absl::GetFlag(FLAGS_max_streams),
+                        .observer = std::bind_front(&Metrics::ObserveCall, &metrics)},
+                       api, tokens));
+  HEADRACE_ASSIGN_OR_RETURN(const auto http, StartHttp(certificates.get(), api, tokens, metrics));
   LOG(INFO) << "headraced " << kVersion << " has its state in " << state_dir.string()
             << " and a memory limit of " << FormatBytes(memory_limit);
   std::cout << "listening on " << server->address().ToString() << std::endl;
 
-  while (!AwaitStop(signals, absl::GetFlag(FLAGS_stop_with_stdin), -1)) {
-  }
-  LOG(INFO) << "Draining; a second signal stops at once";
-  registry.BeginDrain();
-  const Time drain_start = Clock::now();
-  while (!registry.Drained() && Clock::now() - drain_start < DurationOf(FLAGS_drain_timeout) &&
-         !AwaitStop(signals, /*watch_stdin=*/false, kDrainPollMs)) {
-  }
-  registry.Close();
+  ServeUntilStopped(signals, tokens, certificates.get());
+  Drain(signals, registry);
   return absl::OkStatus();
 }
 

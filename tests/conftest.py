@@ -1,3 +1,4 @@
+import importlib
 import itertools
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 
 import headrace
 from tests.support.processes import BIN, ROOT, Daemon, Script
+from tests.support.secured import Secrets
 
 
 @pytest.fixture
@@ -22,6 +24,11 @@ def start_daemon(tmp_path):
         crashed = daemon.process.poll() not in (None, 0, -9)
         daemon.stop()
         assert not crashed, daemon.log.read_text()
+
+
+@pytest.fixture
+def secrets(tmp_path):
+    return Secrets(tmp_path / "secrets")
 
 
 @pytest.fixture
@@ -83,3 +90,10 @@ def stubs_folder(tmp_path_factory):
     command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT}/proto", *outputs, *protos]
     subprocess.run(command, check=True)
     return folder
+
+
+@pytest.fixture
+def stubs(stubs_folder, monkeypatch):
+    """Imports the stock messages of one .proto file, such as "channel"."""
+    monkeypatch.setattr(headrace, "__path__", [*headrace.__path__, str(stubs_folder / "headrace")])
+    return lambda name: importlib.import_module(f"headrace.v1.{name}_pb2")

@@ -88,6 +88,7 @@ cc_library(
     hdrs = ["context.h"],
     deps = [
         "//client",
+        "//core/base:file",
         "//core/base:names",
         "//core/wire:json",
         "//proto/headrace/v1:settings",

@@ -65,6 +65,9 @@ std::string DescribeDaemon(const std::string& address, const v1::GetStatusRespon
   return FormatTable(
       {{"daemon", absl::StrCat("headraced ", status.version(), " at ", address)},
        {"process", absl::StrCat(status.pid(), ", up ", TimeText(status.uptime_seconds()))},
+       {"access", status.token_name().empty()
+                      ? "open; it has no tokens"
+                      : absl::StrCat(status.role(), ", as ", status.token_name())},
        {"state folder", status.state_dir()},
        {"socket", status.socket_path()},
        {"memory", absl::StrCat(FormatBytes(status.memory_reserved_bytes()), " of ",

@@ -3,16 +3,41 @@
 #include <iostream>
 
 #include "CLI/CLI.hpp"
+#include "core/base/file.h"
 #include "core/base/names.h"
 #include "core/wire/json.h"
 
 namespace headrace::cli {
+namespace {
+
+void ExportTokenOf(const std::string& file) {
+  const absl::StatusOr<std::string> token = ReadWholeFile(file);
+  if (!token.ok())
+    throw CLI::ValidationError("--token-file", std::string(token.status().message()));
+  setenv("HEADRACE_TOKEN", token->c_str(), 1);
+}
+
+}  // namespace
 
 Context::Context(CLI::App& app) {
   app.add_option("--address", address_,
                  absl::StrCat("The daemon. Default: $HEADRACE_ADDRESS, or ", kDefaultAddress))
       ->type_name("HOST:PORT");
   app.add_flag("--json", json_, "Print the response as JSON");
+  // Through the environment, they also reach the commands that bisect runs. A token itself is no
+  // option, as any user can read a command line.
+  app.add_option_function<std::string>("--token-file", ExportTokenOf,
+                                       "Holds the token. Default: $HEADRACE_TOKEN")
+      ->type_name("FILE");
+  const auto add = [&](const char* name, const char* variable, const char* type, const char* help) {
+    const auto take = [variable](const std::string& value) { setenv(variable, value.c_str(), 1); };
+    app.add_option_function<std::string>(name, take, absl::StrCat(help, ". Default: $", variable))
+        ->type_name(type);
+  };
+  add("--ca", "HEADRACE_CA", "FILE", "Use TLS, and trust this CA");
+  add("--cert", "HEADRACE_CERT", "FILE", "A client certificate");
+  add("--key", "HEADRACE_KEY", "FILE", "Its key");
+  add("--server-name", "HEADRACE_SERVER_NAME", "NAME", "The name in the daemon's certificate");
 }
 
 CLI::App& Context::AddGroup(CLI::App& parent, const std::string& name, const std::string& help) {
@@ -48,7 +73,8 @@ void AddJobArgument(CLI::App& command, std::string& job) {
 }
 
 void AddChangeOptions(CLI::App& command, v1::ChangeOptions& change) {
-  command.add_option("--author", *change.mutable_author(), "For the history. Default: USER@HOST");
+  command.add_option("--author", *change.mutable_author(),
+                     "For the history, where no token names one. Default: USER@HOST");
   command.add_option_function<uint64_t>(
       "--if-revision", [&change](uint64_t revision) { change.set_if_revision(revision); },
       "Change nothing unless this is the job's latest revision");

@@ -24,7 +24,7 @@ class Context {
  public:
   using Action = std::function<absl::Status(const Client&)>;
 
-  // Adds --address and --json to `app`.
+  // Adds --address, --json and the credentials to `app`.
   explicit Context(CLI::App& app);
 
   // Adds a subcommand that only groups others.

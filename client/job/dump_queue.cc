@@ -58,20 +58,19 @@ absl::Status DumpQueue::Flush(Time deadline, Duration patience) {
     return failures_ != failures_before || driver_.stopping() ||
            (entries_.empty() && operators_confirmed_ == operators_.size());
   };
-  const Time start = Clock::now();
-  for (Duration log_after = kLongWait;; log_after *= 2) {
+  for (LongWait long_wait;;) {
     const absl::Status waited =
-        Await(*connection_, mutex_, changed_, std::min(deadline, start + log_after), done);
+        Await(*connection_, mutex_, changed_, std::min(deadline, long_wait.next()), done);
     if (waited.ok() && failures_ != failures_before) return absl::UnavailableError(last_failure_);
     if (!absl::IsDeadlineExceeded(waited)) return waited;
     const std::string cause = absl::StrCat("the daemon has yet to write ", entries_.size(),
                                            " dumped tensors, of ", FormatBytes(held_bytes_));
     const Time now = Clock::now();
-    if (now >= deadline || now - std::max(start, last_progress_) >= patience) {
+    if (now >= deadline || now - std::max(long_wait.start(), last_progress_) >= patience) {
       return absl::DeadlineExceededError(cause);
     }
     MutexUnlock unlock(mutex_);
-    connection_->Log(absl::StrCat("still waiting: ", cause));
+    if (long_wait.Due()) connection_->Log(absl::StrCat("still waiting: ", cause));
   }
 }
 

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "client/calls.h"
 #include "client/environment.h"
 #include "client/fork_guard.h"
+#include "client/identity.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
 #include "core/dump/layout.h"

@@ -104,9 +104,9 @@ cc_binary(
         ":proposals",
         ":rules",
         "//client",
-        "//client:calls",
         "//core/base:names",
         "//core/base:version",
+        "//core/wire:methods",
         "@python//:nanobind",
     ],
 )

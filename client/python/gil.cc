@@ -95,6 +95,10 @@ const char* ErrorClassOf(const absl::Status& status) {
       return "Unavailable";
     case absl::StatusCode::kDataLoss:
       return "DataLoss";
+    case absl::StatusCode::kUnauthenticated:
+      return "Unauthenticated";
+    case absl::StatusCode::kPermissionDenied:
+      return "PermissionDenied";
     default:
       return "HeadraceError";
   }

@@ -1,11 +1,11 @@
 // headrace._native. The Python package gives it its documented shape.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "client/calls.h"
 #include "client/client.h"
 #include "client/python/arrays.h"
 #include "client/python/device_array.h"
@@ -18,6 +18,7 @@
 #include "client/python/rules.h"
 #include "core/base/names.h"
 #include "core/base/version.h"
+#include "core/wire/methods.h"
 
 namespace headrace::python {
 namespace {
@@ -147,9 +148,18 @@ nb::dict Call(const Client& client, const std::string& name, const nb::bytes& js
 nb::class_<Client> BindClient(nb::module_& module) {
   return nb::class_<Client>(module, "Client")
       .def_static("connect",
-                  [](const std::string& address, double wait, double reconnect_timeout) {
-                    const ClientOptions options = {DurationOf(wait), DurationOf(reconnect_timeout),
-                                                   CheckSignals, LogWarning};
+                  [](const std::string& address, double wait, double reconnect_timeout,
+                     const std::array<std::optional<std::string>, 5>& credentials) {
+                    const auto& [token, ca, cert, key, server_name] = credentials;
+                    const ClientOptions options = {DurationOf(wait),
+                                                   DurationOf(reconnect_timeout),
+                                                   CheckSignals,
+                                                   LogWarning,
+                                                   token,
+                                                   ca,
+                                                   cert,
+                                                   key,
+                                                   server_name};
                     return Blocking([&] { return Client::Connect(address, options); });
                   })
       .def("address", &Client::address)

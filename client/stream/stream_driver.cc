@@ -78,6 +78,7 @@ class StreamDriver::Loop {
     const std::shared_ptr<grpc::Channel> channel = connection_->Dial();
     HEADRACE_ASSIGN_OR_RETURN(std::optional<OutgoingMessage> first, protocol_.Attach(channel));
     grpc::ClientContext context;
+    connection_->Sign(context);
     const auto stream = grpc::GenericStub(channel).PrepareCall(&context, method_, &queue_);
     stream->StartCall(&write_tag);
 

@@ -13,6 +13,21 @@ cc_library(
 )
 
 cc_library(
+    name = "dial",
+    srcs = ["dial.cc"],
+    hdrs = ["dial.h"],
+    deps = [
+        ":grpc_setup",
+        "//core/base:file",
+        "//core/base:status",
+        "//core/wire:slice_codec",
+        "@system//:absl",
+        "@system//:grpc",
+        "@system//:openssl",
+    ],
+)
+
+cc_library(
     name = "grpc_setup",
     hdrs = ["grpc_setup.h"],
     deps = [

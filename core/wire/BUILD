@@ -21,6 +21,18 @@ cc_library(
 )
 
 cc_library(
+    name = "methods",
+    srcs = ["methods.cc"],
+    hdrs = ["methods.h"],
+    deps = [
+        "//core/base:status",
+        "//proto/headrace/v1:settings",
+        "@system//:absl",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
     name = "position",
     hdrs = ["position.h"],
     deps = [

@@ -9,7 +9,7 @@
 namespace headrace::server {
 namespace {
 
-constexpr size_t kMaxOperatorBytes = 32 * kMiB;
+constexpr size_t kMaxBytesOfAllOperators = 32 * kMiB;
 // The type of a tensor whose operator was never named.
 constexpr char kUnknownOperator[] = "Tensor";
 
@@ -79,9 +79,9 @@ absl::Status Upload::Register(const v1::UploadDumpsRequest& request) {
                                  : Operator::FromProto(request.operators(i))->ToString();
     operator_bytes_ += sizeof(Named) + named.type.size() + named.text.size();
   }
-  if (operator_bytes_ <= kMaxOperatorBytes) return absl::OkStatus();
+  if (operator_bytes_ <= kMaxBytesOfAllOperators) return absl::OkStatus();
   return absl::ResourceExhaustedError(
-      absl::StrCat("a rank's operators may take ", FormatBytes(kMaxOperatorBytes)));
+      absl::StrCat("a rank's operators may take ", FormatBytes(kMaxBytesOfAllOperators)));
 }
 
 absl::Status Upload::Begin(v1::UploadDumpsRequest::Item& item) {

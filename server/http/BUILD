@@ -3,15 +3,62 @@ load("//bazel:embed.bzl", "cc_embed")
 package(default_visibility = ["//bazel:server_users"])
 
 cc_library(
+    name = "codec",
+    srcs = ["codec.cc"],
+    hdrs = ["codec.h"],
+    deps = [
+        "@system//:absl",
+        "@system//:httplib",
+        "@system//:re2",
+    ],
+)
+
+cc_library(
+    name = "connection_loop",
+    srcs = ["connection_loop.cc"],
+    hdrs = ["connection_loop.h"],
+    deps = [
+        ":socket",
+        "//core/base:clock",
+        "//core/base:file",
+        "//core/base:mutex",
+        "//server/access:certificates",
+    ],
+)
+
+cc_library(
+    name = "host_check",
+    srcs = ["host_check.cc"],
+    hdrs = ["host_check.h"],
+    deps = [
+        "//core/base:names",
+        "//server:address",
+        "//server/access:certificates",
+        "@system//:absl",
+        "@system//:openssl",
+    ],
+)
+
+cc_library(
     name = "http_server",
     srcs = ["http_server.cc"],
     hdrs = ["http_server.h"],
     deps = [
+        ":codec",
+        ":connection_loop",
+        ":host_check",
         ":json_api",
+        ":lane",
+        ":page",
+        "//core/base:status",
         "//server:address",
+        "//server:api",
         "//server:features",
+        "//server/access:certificates",
+        "//server/access:tokens",
+        "//server/metrics",
+        "//server/rpc:listener",
         "@system//:absl",
-        "@system//:httplib",
     ],
 )
 
@@ -20,12 +67,28 @@ cc_library(
     srcs = ["json_api.cc"],
     hdrs = ["json_api.h"],
     deps = [
+        ":codec",
+        "//core/base:names",
         "//core/base:status",
         "//core/wire:json",
-        "//server:features",
+        "//proto/headrace/v1:activity",
+        "//proto/headrace/v1:channel",
+        "//proto/headrace/v1:daemon",
+        "//proto/headrace/v1:dump",
+        "//proto/headrace/v1:job",
+        "//proto/headrace/v1:pass",
+        "//proto/headrace/v1:proposal",
+        "//server:api",
+        "//server/access:caller",
         "@system//:absl",
         "@system//:re2",
     ],
+)
+
+cc_library(
+    name = "lane",
+    hdrs = ["lane.h"],
+    deps = ["//core/base:mutex"],
 )
 
 cc_library(
@@ -35,6 +98,18 @@ cc_library(
     deps = [
         ":page_files",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "socket",
+    srcs = ["socket.cc"],
+    hdrs = ["socket.h"],
+    deps = [
+        "//core/base:file",
+        "//server/access:certificates",
+        "@system//:absl",
+        "@system//:openssl",
     ],
 )
 

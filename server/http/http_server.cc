@@ -1,86 +1,142 @@
 #include "server/http/http_server.h"
 
-#include <httplib.h>
+#include <sys/eventfd.h>
 
-#include "absl/strings/strip.h"
+#include <algorithm>
+
+#include "core/base/status.h"
+#include "server/features.h"
+#include "server/http/codec.h"
+#include "server/http/connection_loop.h"
+#include "server/http/host_check.h"
 #include "server/http/json_api.h"
+#include "server/http/lane.h"
+#include "server/http/page.h"
+#include "server/rpc/listener.h"
 
 namespace headrace::server {
 namespace {
 
-// A page from elsewhere can reach loopback by pointing its own name at it.
-bool NamesLoopback(const std::string& host_header) {
-  return Address::Parse(host_header).value_or(Address{host_header}).IsLoopback();
-}
+using Exchange = ConnectionLoop::Exchange;
 
-int HttpStatusOf(const absl::Status& status) {
-  if (absl::IsNotFound(status)) return 404;
-  if (absl::IsInvalidArgument(status)) return 400;
-  return absl::IsFailedPrecondition(status) ? 409 : 500;
+constexpr int kMaxHeaders = 100;
+constexpr int kHealthThreads = 1, kMetricsThreads = 2, kOtherThreads = 8;
+// The loop makes room for each newcomer, so the listener's own limit is never to be reached.
+constexpr size_t kListenerLimit = 4 * ConnectionLoop::kMaxConnections;
+
+HttpResponse Refusal(const absl::Status& status) {
+  using Code = absl::StatusCode;
+  constexpr std::pair<Code, int> kStatuses[] = {
+      {Code::kInvalidArgument, 400},    {Code::kUnauthenticated, 401},
+      {Code::kPermissionDenied, 403},   {Code::kNotFound, 404},
+      {Code::kFailedPrecondition, 409}, {Code::kResourceExhausted, 429},
+      {Code::kUnavailable, 503},        {Code::kDeadlineExceeded, 504}};
+  HttpResponse response = {500, absl::StrCat(status.message(), "\n")};
+  for (const auto& [code, number] : kStatuses) {
+    if (code == status.code()) response.status = number;
+  }
+  if (absl::IsUnauthenticated(status))
+    response.headers["WWW-Authenticate"] = R"(Bearer realm="headrace")";
+  return response;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Address address, Features& features) {
-  std::unique_ptr<HttpServer> self(new HttpServer(address, features));
-  httplib::Server& server = *self->server_;
-  // Its default, SO_REUSEPORT, would let a second daemon share the port.
-  server.set_socket_options([](int socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  });
-  // An open connection would hold up the daemon's stop.
-  server.set_keep_alive_max_count(1);
-  server.set_keep_alive_timeout(1);
-  server.set_read_timeout(1);
-  server.set_pre_routing_handler([&self = *self](const auto& request, auto& response) {
-    self.Answer(request, response);
-    return httplib::Server::HandlerResponse::Handled;
-  });
-  const std::string host(absl::StripSuffix(absl::StripPrefix(address.host, "["), "]"));
-  if (address.port == 0) self->address_.port = server.bind_to_any_port(host);
-  if (address.port == 0 ? self->address_.port < 0 : !server.bind_to_port(host, address.port)) {
-    return address.InUse("--http_listen");
+class HttpServer::Parts {
+ public:
+  Parts(const Options& options, const Api& api, const Tokens& tokens, Metrics& metrics,
+        Descriptor wake, std::unique_ptr<Listener> listener)
+      : api_(api),
+        tokens_(tokens),
+        metrics_(metrics),
+        checks_clients_(options.certificates && options.certificates->checks_clients()),
+        hosts_(options.listen, options.hosts, options.certificates),
+        loop_(std::move(wake), options.certificates,
+              [this](const auto& exchange) { LaneFor(exchange->head).Add(exchange); }),
+        listener_(std::move(listener)) {
+    listener_->Start([this](int socket) { loop_.Add(Descriptor(socket)); });
   }
-  self->thread_ = std::thread([&self = *self] {
-    self.server_->listen_after_bind();
-    self.ended_ = true;
-  });
-  // stop() does nothing until the server runs.
-  while (!server.is_running() && !self->ended_) std::this_thread::yield();
-  return self;
-}
 
-HttpServer::HttpServer(Address address, Features& features)
-    : address_(std::move(address)),
-      features_(features),
-      server_(std::make_unique<httplib::Server>()) {}
+  // The loop feeds the lanes, and they answer through it.
+  ~Parts() { loop_.Stop(); }
 
-HttpServer::~HttpServer() {
-  server_->stop();
-  if (thread_.joinable()) thread_.join();
-}
+  const Address& address() const { return listener_->address(); }
 
-void HttpServer::Answer(const httplib::Request& request, httplib::Response& response) const {
-  const auto reply = [&](int status, const std::string& body, const char* type = "text/plain") {
-    response.status = status;
-    response.set_header("X-Content-Type-Options", "nosniff");
-    response.set_content(body, type);
+ private:
+  // Calls that wait for a silent rank must not hold up probes and scrapes.
+  Lane<Exchange>& LaneFor(std::string_view head) {
+    const std::string_view target = head.substr(head.find(' ') + 1);
+    if (target.starts_with("/healthz")) return health_lane_;
+    return target.starts_with("/metrics") ? metrics_lane_ : other_lane_;
+  }
+
+  std::string Answer(const Exchange& exchange) {
+    if (exchange.too_large || std::ranges::count(exchange.head, '\n') > kMaxHeaders + 2) {
+      return AnswerHttp("GET / HTTP/1.1\r\n\r\n", [](const HttpRequest&) {
+        return HttpResponse{431, absl::StrCat("a request may have ", kMaxHeaders, " headers and ",
+                                              ConnectionLoop::kMaxHeadBytes, " bytes at most\n")};
+      });
+    }
+    return AnswerHttp(exchange.head, [&](const HttpRequest& request) {
+      absl::StatusOr<HttpResponse> response = Respond(request, exchange.has_client_certificate);
+      return response.ok() ? *std::move(response) : Refusal(response.status());
+    });
+  }
+
+  absl::StatusOr<HttpResponse> Respond(const HttpRequest& request, bool has_client_certificate) {
+    HEADRACE_RETURN_IF_ERROR(hosts_.Check(request.host));
+    if (request.method != "GET" && request.method != "HEAD") {
+      return HttpResponse{
+          .status = 405, .body = "this server is read-only\n", .headers = {{"Allow", "GET, HEAD"}}};
+    }
+    if (request.path == "/healthz") {
+      if (api_.features().channels->draining()) return absl::UnavailableError("stopping");
+      return HttpResponse{200, "ok\n"};
+    }
+    if (checks_clients_ && !has_client_certificate) {
+      return absl::PermissionDeniedError(
+          "this daemon needs a client certificate that its --tls_client_ca has signed");
+    }
+    if (const std::optional<PageFile> file = FindPageFile(request.path))
+      return HttpResponse{200, std::string(file->content), std::string(file->content_type)};
+    HEADRACE_ASSIGN_OR_RETURN(const Caller caller, tokens_.Authenticate(request.authorization));
+    if (request.path == "/metrics")
+      return HttpResponse{200, metrics_.Scrape(caller), Metrics::kContentType};
+    HEADRACE_ASSIGN_OR_RETURN(std::string json, AnswerApi(api_, caller, request));
+    return HttpResponse{200, std::move(json), "application/json"};
+  }
+
+  const Api& api_;
+  const Tokens& tokens_;
+  Metrics& metrics_;
+  const bool checks_clients_;
+  const HostCheck hosts_;
+  ConnectionLoop loop_;
+  const std::function<void(Exchange&)> work_ = [this](Exchange& exchange) {
+    loop_.Finish(exchange, Answer(exchange));
   };
-  if (address_.IsLoopback() && !NamesLoopback(request.get_header_value("Host"))) {
-    reply(403, "the Host header must name a loopback address\n");
-  } else if (request.method != "GET" && request.method != "HEAD") {
-    response.set_header("Allow", "GET, HEAD");
-    reply(405, "this server is read-only\n");
-  } else if (request.path == "/healthz") {
-    features_.channels->draining() ? reply(503, "stopping\n") : reply(200, "ok\n");
-  } else if (const absl::StatusOr<std::string> json =
-                 AnswerApi(features_, request.path, request.get_param_value("page_token"));
-             json.ok()) {
-    reply(200, *json, "application/json");
-  } else {
-    reply(HttpStatusOf(json.status()), absl::StrCat(json.status().message(), "\n"));
-  }
+  Lane<Exchange> health_lane_{kHealthThreads, work_};
+  Lane<Exchange> metrics_lane_{kMetricsThreads, work_};
+  Lane<Exchange> other_lane_{kOtherThreads, work_};
+  const std::unique_ptr<Listener> listener_;
+};
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Options& options,
+                                                              const Api& api, const Tokens& tokens,
+                                                              Metrics& metrics) {
+  Descriptor wake(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!wake.valid()) return SystemError("cannot create an eventfd");
+  auto listener = Listener::Bind(options.listen, kListenerLimit, ConnectionLoop::kTotalTimeout);
+  if (absl::IsFailedPrecondition(listener.status())) return options.listen.InUse("--http_listen");
+  if (!listener.ok()) return Annotate(listener.status(), "--http_listen");
+  return std::unique_ptr<HttpServer>(new HttpServer(std::make_unique<Parts>(
+      options, api, tokens, metrics, std::move(wake), *std::move(listener))));
 }
+
+HttpServer::HttpServer(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+HttpServer::~HttpServer() = default;
+
+const Address& HttpServer::address() const { return parts_->address(); }
 
 }  // namespace headrace::server

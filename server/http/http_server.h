@@ -1,41 +1,45 @@
 #ifndef HEADRACE_SERVER_HTTP_HTTP_SERVER_H_
 #define HEADRACE_SERVER_HTTP_HTTP_SERVER_H_
 
-#include <atomic>
 #include <memory>
-#include <thread>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/access/certificates.h"
+#include "server/access/tokens.h"
 #include "server/address.h"
-#include "server/features.h"
-
-namespace httplib {
-class Server;
-struct Request;
-struct Response;
-}  // namespace httplib
+#include "server/api.h"
+#include "server/metrics/metrics.h"
 
 namespace headrace::server {
 
-// Serves /healthz and the JSON API, read-only, until it is destroyed.
+// Serves the web page, /healthz, /metrics and the JSON API, read-only, until it is destroyed.
+// Destroying it waits for no client.
 class HttpServer {
  public:
-  // `features` must outlive the server.
-  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Address address, Features& features);
+  struct Options {
+    Address listen;
+    // Null for no TLS.
+    const Certificates* certificates = nullptr;
+    // Further names that a Host header may give.
+    std::vector<std::string> hosts;
+  };
+
+  // The references and the certificates must outlive the server.
+  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const Options& options, const Api& api,
+                                                           const Tokens& tokens, Metrics& metrics);
   ~HttpServer();
 
   // With the port that was bound.
-  const Address& address() const { return address_; }
+  const Address& address() const;
 
  private:
-  HttpServer(Address address, Features& features);
-  void Answer(const httplib::Request& request, httplib::Response& response) const;
+  class Parts;
 
-  Address address_;
-  Features& features_;
-  const std::unique_ptr<httplib::Server> server_;
-  std::atomic<bool> ended_ = false;
-  std::thread thread_;
+  explicit HttpServer(std::unique_ptr<Parts> parts);
+
+  const std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace headrace::server

@@ -1,52 +1,85 @@
 #include "server/http/json_api.h"
 
+#include "absl/strings/numbers.h"
+#include "core/base/names.h"
 #include "core/base/status.h"
 #include "core/wire/json.h"
+#include "headrace/v1/activity.pb.h"
+#include "headrace/v1/channel.pb.h"
+#include "headrace/v1/daemon.pb.h"
+#include "headrace/v1/dump.pb.h"
+#include "headrace/v1/job.pb.h"
+#include "headrace/v1/pass.pb.h"
+#include "headrace/v1/proposal.pb.h"
 #include "re2/re2.h"
 
 namespace headrace::server {
 namespace {
 
-template <typename Request>
-Request Page(const std::string& token) {
-  Request request;
-  request.set_page_token(token);
-  return request;
+using google::protobuf::Message;
+
+struct Route {
+  // The path after /api/v1/. A named group fills the request's field of that name.
+  LazyRE2 path;
+  const Message& request;
+  const Message& response;
+};
+
+template <typename Request, typename Response>
+Route RouteFor(const char* path) {
+  return {{path}, Request::default_instance(), Response::default_instance()};
 }
 
-template <typename Message>
-absl::StatusOr<std::string> Json(const absl::StatusOr<Message>& message) {
-  if (!message.ok()) return message.status();
-  return ToJson(*message);
+// Does nothing if the request has no such field.
+absl::Status SetField(Message& request, const std::string& name, const std::string& value) {
+  const auto* field = request.GetDescriptor()->FindFieldByName(name);
+  if (field == nullptr) return absl::OkStatus();
+  if (field->type() == google::protobuf::FieldDescriptor::TYPE_STRING) {
+    request.GetReflection()->SetString(&request, field, value);
+  } else if (uint32_t number = 0; absl::SimpleAtoi(value, &number)) {
+    request.GetReflection()->SetUInt32(&request, field, number);
+  } else {
+    return InvalidArgument(name, " must be a whole number, not ", Quote(value));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> AnswerApi(Features& features, const std::string& path,
-                                      const std::string& page_token) {
-  if (path == "/api/v1/channels")
-    return ToJson(features.channels->List(Page<v1::ListChannelsRequest>(page_token)));
-  if (path == "/api/v1/jobs")
-    return ToJson(features.jobs->List(Page<v1::ListJobsRequest>(page_token)));
-  std::string job;
-  std::string id;
-  if (RE2::FullMatch(path, "/api/v1/jobs/([^/]+)", &job)) {
-    v1::GetJobResponse response;
-    HEADRACE_ASSIGN_OR_RETURN(*response.mutable_job(), features.jobs->Get(job));
-    return ToJson(response);
+absl::StatusOr<std::string> AnswerApi(const Api& api, const Caller& caller,
+                                      const HttpRequest& http) {
+  static const Route kRoutes[] = {
+      RouteFor<v1::GetStatusRequest, v1::GetStatusResponse>("status"),
+      RouteFor<v1::ListChannelsRequest, v1::ListChannelsResponse>("channels"),
+      RouteFor<v1::ListActivityRequest, v1::ListActivityResponse>("activity"),
+      RouteFor<v1::ListJobsRequest, v1::ListJobsResponse>("jobs"),
+      RouteFor<v1::GetJobRequest, v1::GetJobResponse>("jobs/(?P<job>[^/]+)"),
+      RouteFor<v1::GetDumpStatusRequest, v1::GetDumpStatusResponse>("jobs/(?P<job>[^/]+)/dump"),
+      RouteFor<v1::ListPassesRequest, v1::ListPassesResponse>("jobs/(?P<job>[^/]+)/passes"),
+      RouteFor<v1::AnalyzeJobRequest, v1::Report>("jobs/(?P<job>[^/]+)/proposals"),
+      RouteFor<v1::ListReportsRequest, v1::ListReportsResponse>("jobs/(?P<job>[^/]+)/reports"),
+      RouteFor<v1::GetReportRequest, v1::Report>("jobs/(?P<job>[^/]+)/reports/(?P<id>[^/]+)"),
+  };
+  constexpr std::string_view kPrefix = "/api/v1/";
+  const std::string path = http.path.starts_with(kPrefix) ? http.path.substr(kPrefix.size()) : "";
+  for (const Route& route : kRoutes) {
+    re2::StringPiece groups[3];
+    if (!route.path->Match(path, 0, path.size(), RE2::ANCHOR_BOTH, groups, std::size(groups)))
+      continue;
+    const std::unique_ptr<Message> request(route.request.New());
+    for (const auto& [name, index] : route.path->NamedCapturingGroups())
+      HEADRACE_RETURN_IF_ERROR(SetField(*request, name, std::string(groups[index])));
+    for (const char* name : {"page_token", "page_size", "max_samples"}) {
+      if (const auto given = http.query.find(name); given != http.query.end())
+        HEADRACE_RETURN_IF_ERROR(SetField(*request, name, given->second));
+    }
+    const std::unique_ptr<Message> response(route.response.New());
+    HEADRACE_RETURN_IF_ERROR(api.Call(caller, *request, *response));
+    return ToJson(*response);
   }
-  if (RE2::FullMatch(path, "/api/v1/jobs/([^/]+)/proposals", &job)) {
-    v1::AnalyzeJobRequest request;
-    request.set_job(job);
-    return Json(features.advisor->AnalyzeJob(request));
-  }
-  if (RE2::FullMatch(path, "/api/v1/jobs/([^/]+)/reports", &job))
-    return Json(features.advisor->ListReports(job));
-  if (RE2::FullMatch(path, "/api/v1/jobs/([^/]+)/reports/([^/]+)", &job, &id))
-    return Json(features.advisor->GetReport(job, id));
   return absl::NotFoundError(
-      "there is /healthz, and under /api/v1/: channels, jobs, jobs/JOB, jobs/JOB/proposals and "
-      "jobs/JOB/reports[/ID]");
+      "there is /, /healthz, /metrics, and under /api/v1/: status, channels, activity, jobs, "
+      "jobs/JOB, jobs/JOB/dump, jobs/JOB/passes, jobs/JOB/proposals and jobs/JOB/reports[/ID]");
 }
 
 }  // namespace headrace::server

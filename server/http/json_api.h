@@ -4,13 +4,15 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/features.h"
+#include "server/access/caller.h"
+#include "server/api.h"
+#include "server/http/codec.h"
 
 namespace headrace::server {
 
 // The JSON of the RPC that a path under /api/v1/ stands for.
-absl::StatusOr<std::string> AnswerApi(Features& features, const std::string& path,
-                                      const std::string& page_token);
+absl::StatusOr<std::string> AnswerApi(const Api& api, const Caller& caller,
+                                      const HttpRequest& http);
 
 }  // namespace headrace::server
 

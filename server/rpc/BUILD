@@ -3,6 +3,55 @@ load("//bazel:proto.bzl", "cc_proto")
 package(default_visibility = ["//bazel:server_users"])
 
 cc_library(
+    name = "blocking_call",
+    srcs = ["blocking_call.cc"],
+    hdrs = ["blocking_call.h"],
+    deps = [
+        ":gatekeeper",
+        ":watchdog",
+        "//core/base:status",
+        "//core/rpc:byte_buffer",
+        "//core/wire:methods",
+        "//core/wire:slice_codec",
+        "@system//:absl",
+        "@system//:grpc",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "blocking_streams",
+    srcs = ["blocking_streams.cc"],
+    hdrs = ["blocking_streams.h"],
+    deps = [
+        ":blocking_call",
+        "//core/base:names",
+        "//core/base:status",
+        "//server:features",
+        "//server/dump:upload",
+        "//server/settings:watcher",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "gatekeeper",
+    srcs = ["gatekeeper.cc"],
+    hdrs = ["gatekeeper.h"],
+    deps = [
+        "//core/base:clock",
+        "//core/base:status",
+        "//core/rpc:grpc_status",
+        "//server/access:policy",
+        "//server/access:slots",
+        "//server/access:tokens",
+        "@system//:absl",
+        "@system//:grpc",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
     name = "handover_server",
     srcs = ["handover_server.cc"],
     hdrs = ["handover_server.h"],
@@ -23,7 +72,32 @@ cc_library(
         ":health_grpc",
         "//core/base:names",
         "//core/rpc:grpc_status",
+        "//server/access:slots",
         "//server/channel:registry",
+    ],
+)
+
+cc_library(
+    name = "listener",
+    srcs = ["listener.cc"],
+    hdrs = ["listener.h"],
+    deps = [
+        "//core/base:clock",
+        "//core/base:file",
+        "//core/base:status",
+        "//server:address",
+        "@system//:absl",
+        "@system//:glog",
+    ],
+)
+
+cc_library(
+    name = "reflection_limit",
+    hdrs = ["reflection_limit.h"],
+    deps = [
+        ":watchdog",
+        "//server/access:slots",
+        "@system//:grpc",
     ],
 )
 
@@ -32,20 +106,44 @@ cc_library(
     srcs = ["rpc_server.cc"],
     hdrs = ["rpc_server.h"],
     deps = [
-        ":channel_service",
-        ":daemon_service",
-        ":dump_service",
         ":health_service",
-        ":job_service",
-        ":pass_service",
-        ":proposal_service",
+        ":listener",
+        ":reflection_limit",
+        ":services",
+        ":tls_credentials",
         "//core/base:clock",
+        "//core/base:status",
         "//core/rpc:grpc_setup",
         "//server:address",
+        "//server:api",
         "//server:features",
+        "//server/access:certificates",
+        "//server/access:tokens",
         "@system//:absl",
         "@system//:grpc",
         "@system//:grpc_reflection",
+    ],
+)
+
+cc_library(
+    name = "services",
+    srcs = ["services.cc"],
+    hdrs = ["services.h"],
+    deps = [
+        ":blocking_call",
+        ":blocking_streams",
+        ":gatekeeper",
+        ":stream_loop",
+        ":watchdog",
+        "//core/base:status",
+        "//core/wire:methods",
+        "//server:api",
+        "//server:features",
+        "//server/access:slots",
+        "//server/channel:pop_session",
+        "//server/channel:push_session",
+        "//server/jobs:rank_session",
+        "@system//:grpc",
     ],
 )
 
@@ -54,12 +152,32 @@ cc_library(
     srcs = ["stream_loop.cc"],
     hdrs = ["stream_loop.h"],
     deps = [
+        ":gatekeeper",
         "//core/base:status",
         "//core/rpc:byte_buffer",
-        "//core/rpc:grpc_status",
         "//core/rpc:waker",
+        "//core/wire:methods",
         "//server:stream_session",
         "@system//:absl",
+        "@system//:grpc",
+    ],
+)
+
+cc_library(
+    name = "tls_credentials",
+    hdrs = ["tls_credentials.h"],
+    deps = [
+        "//server/access:certificates",
+        "@system//:grpc",
+    ],
+)
+
+cc_library(
+    name = "watchdog",
+    hdrs = ["watchdog.h"],
+    deps = [
+        "//core/base:mutex",
+        "@system//:glog",
         "@system//:grpc",
     ],
 )

@@ -17,6 +17,8 @@ grpc::Status HealthService::Check(grpc::ServerContext*, const Request* request,
 
 grpc::Status HealthService::Watch(grpc::ServerContext* context, const Request* request,
                                   grpc::ServerWriter<Response>* writer) {
+  const absl::StatusOr<Slots::Slot> slot = watches_.Take({});
+  if (!slot.ok()) return ToGrpc(slot.status());
   Response told;
   while (!context->IsCancelled()) {
     if (const auto status = StatusOf(request->service()); status != told.status()) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "server/access/slots.h"
 #include "server/channel/registry.h"
 #include "server/rpc/health.grpc.pb.h"
 
@@ -11,8 +12,11 @@ namespace headrace::server {
 
 // gRPC's own health service starts the callback API's pollers, which then take
 // over the data streams' sockets at the cost of a thread switch for each read.
+// It takes no token, as probes have none.
 class HealthService final : public grpc::health::v1::Health::Service {
  public:
+  static constexpr int kMaxWatches = 32;
+
   using Request = grpc::health::v1::HealthCheckRequest;
   using Response = grpc::health::v1::HealthCheckResponse;
 
@@ -28,6 +32,7 @@ class HealthService final : public grpc::health::v1::Health::Service {
 
   Registry& registry_;
   const std::vector<std::string> services_;
+  Slots watches_{kMaxWatches, "health watches"};
 };
 
 }  // namespace headrace::server

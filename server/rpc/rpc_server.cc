@@ -2,18 +2,17 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/resource_quota.h>
-#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include "core/base/status.h"
 #include "core/rpc/grpc_setup.h"
-#include "server/rpc/channel_service.h"
-#include "server/rpc/daemon_service.h"
-#include "server/rpc/dump_service.h"
+#include "server/features.h"
 #include "server/rpc/health_service.h"
-#include "server/rpc/job_service.h"
-#include "server/rpc/pass_service.h"
-#include "server/rpc/proposal_service.h"
+#include "server/rpc/listener.h"
+#include "server/rpc/reflection_limit.h"
+#include "server/rpc/services.h"
+#include "server/rpc/tls_credentials.h"
 
 namespace headrace::server {
 namespace {
@@ -21,8 +20,14 @@ namespace {
 // Time for the streams' last statuses to leave before they are cancelled.
 constexpr auto kShutdownGrace = std::chrono::milliseconds(500);
 
-// Each call that is not a data stream has a thread while it lasts.
-constexpr int kMaxControlThreads = 1024;
+// Well above what the slots allow together, so that a refusal always finds a thread.
+constexpr int kMaxControlThreads = 2048;
+// gRPC holds a whole message before it checks the size. Past this, it ends streams.
+constexpr size_t kMaxBufferBytes = 4 * kGiB;
+// Further calls on a connection wait in the client.
+constexpr int kMaxCallsPerConnection = 512;
+constexpr int kHandshakeTimeoutMs = 10'000;
+constexpr int kIdleConnectionMs = 600'000;
 
 void Configure(grpc::ServerBuilder& builder, Duration peer_timeout) {
   const auto timeout_ms = static_cast<int>(Seconds(peer_timeout) * 1000);
@@ -30,78 +35,85 @@ void Configure(grpc::ServerBuilder& builder, Duration peer_timeout) {
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, timeout_ms - timeout_ms / 3);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-  // With it, a second daemon would silently share the port.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxControlThreads));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeTimeoutMs);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleConnectionMs);
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().SetMaxThreads(kMaxControlThreads).Resize(kMaxBufferBytes));
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   // gRPC inflates a message before it checks the size.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
 }
 
+std::vector<std::string> ServiceNames() {
+  std::vector<std::string> names;
+  for (const auto* service : Api::Services()) names.push_back(service->full_name());
+  return names;
+}
+
 }  // namespace
 
 struct RpcServer::Parts {
-  Parts(const Options& options, Features& features)
-      : watches(*features.settings),
-        channels(*features.channels),
-        daemon(*features.channels, options.state_dir, options.socket_path),
-        jobs(*features.jobs, *features.dumps, watches),
-        dumps(features),
-        passes(*features.passes, watches),
-        proposals(*features.advisor),
-        health(*features.channels,
-               {v1::ChannelService::service_full_name(), v1::DaemonService::service_full_name(),
-                v1::JobService::service_full_name(), v1::DumpService::service_full_name(),
-                v1::PassService::service_full_name(), v1::ProposalService::service_full_name()}) {}
+  Parts(const Options& options, const Api& api, const Tokens& tokens)
+      : observer(options.observer),
+        credentials(options.certificates ? std::make_shared<TlsCredentials>(*options.certificates)
+                                         : grpc::InsecureServerCredentials()),
+        watchdog(options.stall_timeout),
+        services(api, tokens, observer, watchdog, options.max_streams),
+        health(*api.features().channels, ServiceNames()) {}
 
-  Watches watches;
-  ChannelService channels;
-  DaemonService daemon;
-  JobService jobs;
-  DumpService dumps;
-  PassService passes;
-  ProposalService proposals;
+  const CallObserver observer;
+  const std::shared_ptr<grpc::ServerCredentials> credentials;
+  Watchdog watchdog;
+  Services services;
   HealthService health;
   std::unique_ptr<grpc::Server> server;
   std::vector<std::unique_ptr<StreamLoop>> loops;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
+  std::unique_ptr<Listener> listener;
 };
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& options,
-                                                            Features& features) {
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& options, const Api& api,
+                                                            const Tokens& tokens) {
   StartGrpc();
-  auto parts = std::make_unique<Parts>(options, features);
+  auto parts = std::make_unique<Parts>(options, api, tokens);
+  HEADRACE_ASSIGN_OR_RETURN(parts->listener, Listener::Bind(options.listen, options.max_connections,
+                                                            options.peer_timeout));
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   Configure(builder, options.peer_timeout);
-  Address bound = options.listen;
-  builder.AddListeningPort(bound.ToString(), grpc::InsecureServerCredentials(), &bound.port);
-  builder.RegisterService(&parts->channels);
-  builder.RegisterService(&parts->daemon);
-  builder.RegisterService(&parts->jobs);
-  builder.RegisterService(&parts->dumps);
-  builder.RegisterService(&parts->passes);
-  builder.RegisterService(&parts->proposals);
+  parts->acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, parts->credentials);
+  std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> interceptors;
+  interceptors.push_back(std::make_unique<ReflectionLimit>(parts->watchdog));
+  builder.experimental().SetInterceptorCreators(std::move(interceptors));
+  parts->services.RegisterWith(builder);
   builder.RegisterService(&parts->health);
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(options.data_threads);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();
   parts->server = builder.BuildAndStart();
-  if (!parts->server) return options.listen.InUse("--listen");
-  std::vector<StreamMethod> methods = parts->channels.StreamMethods();
-  methods.push_back(parts->jobs.RankMethod());
+  if (!parts->server) return absl::InternalError("gRPC's server did not start; it has logged why");
   for (auto& queue : queues) {
-    parts->loops.push_back(std::make_unique<StreamLoop>(std::move(queue), methods));
+    parts->loops.push_back(std::make_unique<StreamLoop>(
+        std::move(queue), parts->services.stream_methods(), options.stall_timeout));
   }
-
-  return std::unique_ptr<RpcServer>(new RpcServer(std::move(parts), std::move(bound)));
+  parts->listener->Start([&acceptor = *parts->acceptor](int socket) {
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+    connection.fd = socket;
+    acceptor.HandleNewConnection(&connection);
+  });
+  return std::unique_ptr<RpcServer>(new RpcServer(std::move(parts)));
 }
 
-RpcServer::RpcServer(std::unique_ptr<Parts> parts, Address address)
-    : parts_(std::move(parts)), address_(std::move(address)) {}
+RpcServer::RpcServer(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 RpcServer::~RpcServer() {
-  parts_->watches.Close();
+  parts_->listener.reset();
+  parts_->services.Close();
   parts_->server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
 }
+
+const Address& RpcServer::address() const { return parts_->listener->address(); }
 
 }  // namespace headrace::server

@@ -2,12 +2,13 @@
 #define HEADRACE_SERVER_RPC_RPC_SERVER_H_
 
 #include <memory>
-#include <string>
 
 #include "absl/status/statusor.h"
 #include "core/base/clock.h"
+#include "server/access/certificates.h"
+#include "server/access/tokens.h"
 #include "server/address.h"
-#include "server/features.h"
+#include "server/api.h"
 
 namespace headrace::server {
 
@@ -16,30 +17,36 @@ class RpcServer {
  public:
   struct Options {
     Address listen;
+    // Null for no TLS.
+    const Certificates* certificates = nullptr;
     // Threads that carry the data streams.
     int data_threads = 1;
     // A silent peer is given up within this time.
     Duration peer_timeout = std::chrono::seconds(15);
-    // For GetStatus to report.
-    std::string state_dir;
-    std::string socket_path;
+    // A call is ended when it has waited this long for its client.
+    Duration stall_timeout = std::chrono::seconds(30);
+    int max_connections = 8192;
+    // Of producers, consumers and ranks.
+    int max_streams = 8192;
+    // Hears of each call that has ended. It must not wait.
+    std::function<void(const google::protobuf::MethodDescriptor&, absl::StatusCode, Duration)>
+        observer;
   };
 
-  // `features` must outlive the server.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const Options& options,
-                                                          Features& features);
+  // The references and the certificates must outlive the server.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const Options& options, const Api& api,
+                                                          const Tokens& tokens);
   ~RpcServer();
 
   // With the port that was bound.
-  const Address& address() const { return address_; }
+  const Address& address() const;
 
  private:
   struct Parts;
 
-  RpcServer(std::unique_ptr<Parts> parts, Address address);
+  explicit RpcServer(std::unique_ptr<Parts> parts);
 
   const std::unique_ptr<Parts> parts_;
-  const Address address_;
 };
 
 }  // namespace headrace::server

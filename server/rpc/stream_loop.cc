@@ -2,8 +2,8 @@
 
 #include "core/base/status.h"
 #include "core/rpc/byte_buffer.h"
-#include "core/rpc/grpc_status.h"
 #include "core/rpc/waker.h"
+#include "core/wire/methods.h"
 
 namespace headrace::server {
 namespace {
@@ -22,7 +22,11 @@ class StreamLoop::Call {
   };
 
   Call(StreamLoop& loop, const StreamMethod& method)
-      : loop_(loop), method_(method), stream_(&context_), waker_(*loop.queue_, &woken_) {
+      : loop_(loop),
+        method_(method),
+        gatekeeper_(*method.gate),
+        stream_(&context_),
+        waker_(*loop.queue_, &woken_) {
     context_.AsyncNotifyWhenDone(&done_);
     method_.request(&context_, &stream_, loop_.queue_.get(), &started_);
   }
@@ -33,6 +37,8 @@ class StreamLoop::Call {
       case Event::kStarted:
         if (!ok) return false;  // The server is shutting down, and `done_` never comes.
         loop_.calls_.insert(new Call(loop_, method_));
+        refusal_ = gatekeeper_.Admit(context_);
+        began_ = true;
         break;
       case Event::kRead:
         reading_ = false;
@@ -56,29 +62,42 @@ class StreamLoop::Call {
     }
     if (reading_ || writing_) return true;
     session_.reset();
+    if (began_ && !std::exchange(finishing_, true))
+      gatekeeper_.End(context_, absl::CancelledError());
     return waker_.Close();
   }
 
   void Tick(Time now) {
     if (session_) session_->Tick(now);
+    if (!began_ || over_ || finishing_ || !refusal_.ok()) return;
+    refusal_ = !session_ && now - gatekeeper_.start() > loop_.attach_timeout_
+                   ? absl::DeadlineExceededError("the stream did not attach within --stall_timeout")
+                   : gatekeeper_.Recheck();
+    if (!refusal_.ok()) Pump();
   }
 
  private:
   void OnMessage() {
-    if (finishing_) return;
+    if (finishing_ || !refusal_.ok()) return;
     absl::StatusOr<IncomingMessage> message = FromByteBuffer(buffer_, slices_);
     if (!message.ok()) {
       refusal_ = message.status();
     } else if (session_) {
       session_->Receive(*std::move(message));
-    } else if (auto started = method_.start(*std::move(message), [this] { waker_.Wake(); });
-               started.ok()) {
-      session_ = *std::move(started);
     } else {
-      refusal_ = started.status();
+      refusal_ = StartSession(*std::move(message));
     }
     digesting_ = refusal_.ok();
     Digest();
+  }
+
+  absl::Status StartSession(IncomingMessage first) {
+    const auto request = NewMessage(*gatekeeper_.method().input_type());
+    if (!request->ParseFromString(first.fields))
+      return InvalidArgument("the message is not a valid ", request->GetDescriptor()->name());
+    HEADRACE_RETURN_IF_ERROR(gatekeeper_.CheckFirst(*request));
+    HEADRACE_ASSIGN_OR_RETURN(session_, method_.start(std::move(first), [this] { waker_.Wake(); }));
+    return absl::OkStatus();
   }
 
   void OnEndOfInput() {
@@ -86,7 +105,7 @@ class StreamLoop::Call {
     if (session_) {
       session_->EndOfInput();
     } else {
-      refusal_ = InvalidArgument("the stream ended before it attached");
+      refusal_.Update(InvalidArgument("the stream ended before it attached"));
     }
   }
 
@@ -98,8 +117,11 @@ class StreamLoop::Call {
 
   void Pump() {
     if (finishing_) return;
+    if (!refusal_.ok()) {
+      session_.reset();
+      digesting_ = false;
+    }
     Digest();
-    if (!refusal_.ok()) session_.reset();
     if (!reading_ && !digesting_ && !input_ended_ && refusal_.ok()) {
       reading_ = true;
       stream_.Read(&buffer_, &read_);
@@ -118,15 +140,13 @@ class StreamLoop::Call {
   }
 
   void Finish(const absl::Status& status) {
-    if (const Reason reason = ReasonOf(status); reason != Reason::kNone) {
-      context_.AddTrailingMetadata(kReasonMetadata, std::string(ReasonName(reason)));
-    }
     finishing_ = writing_ = true;
-    stream_.Finish(ToGrpc(status), &finished_);
+    stream_.Finish(gatekeeper_.End(context_, status), &finished_);
   }
 
   StreamLoop& loop_;
   const StreamMethod& method_;
+  Gatekeeper gatekeeper_;
   Tag started_{this, Event::kStarted}, read_{this, Event::kRead}, written_{this, Event::kWritten},
       finished_{this, Event::kFinished}, done_{this, Event::kDone}, woken_{this, Event::kWoken};
   grpc::ServerContext context_;
@@ -136,6 +156,7 @@ class StreamLoop::Call {
   std::vector<grpc::Slice> slices_;
   std::unique_ptr<StreamSession> session_;
   absl::Status refusal_;
+  bool began_ = false;
   bool reading_ = false;
   bool digesting_ = false;
   bool input_ended_ = false;
@@ -146,8 +167,8 @@ class StreamLoop::Call {
 };
 
 StreamLoop::StreamLoop(std::unique_ptr<grpc::ServerCompletionQueue> queue,
-                       std::vector<StreamMethod> methods)
-    : queue_(std::move(queue)), methods_(std::move(methods)) {
+                       std::vector<StreamMethod> methods, Duration attach_timeout)
+    : queue_(std::move(queue)), methods_(std::move(methods)), attach_timeout_(attach_timeout) {
   for (const StreamMethod& method : methods_) calls_.insert(new Call(*this, method));
   thread_ = std::thread([this] { Run(); });
 }

@@ -13,6 +13,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
+#include "server/rpc/gatekeeper.h"
 #include "server/stream_session.h"
 
 namespace headrace::server {
@@ -21,13 +22,15 @@ using RawStream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuff
 
 // A two-way RPC that is served as raw bytes.
 struct StreamMethod {
+  // Makes the session from the call's first message.
+  using Start = std::function<absl::StatusOr<std::unique_ptr<StreamSession>>(IncomingMessage,
+                                                                             StreamSession::Wake)>;
+
+  const Gatekeeper::Gate* gate;
   // Asks gRPC for the next call.
   std::function<void(grpc::ServerContext*, RawStream*, grpc::ServerCompletionQueue*, void* tag)>
       request;
-  // Makes the session from the call's first message.
-  std::function<absl::StatusOr<std::unique_ptr<StreamSession>>(IncomingMessage,
-                                                               StreamSession::Wake)>
-      start;
+  Start start;
 };
 
 // One thread that carries streams between gRPC and their sessions. It polls a
@@ -35,8 +38,10 @@ struct StreamMethod {
 // each idle second.
 class StreamLoop {
  public:
-  // The server that owns `queue` must have started.
-  StreamLoop(std::unique_ptr<grpc::ServerCompletionQueue> queue, std::vector<StreamMethod> methods);
+  // The server that owns `queue` must have started. A call has `attach_timeout` for its first
+  // message.
+  StreamLoop(std::unique_ptr<grpc::ServerCompletionQueue> queue, std::vector<StreamMethod> methods,
+             Duration attach_timeout);
   // The server must have shut down.
   ~StreamLoop();
 
@@ -47,6 +52,7 @@ class StreamLoop {
 
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   const std::vector<StreamMethod> methods_;
+  const Duration attach_timeout_;
   absl::flat_hash_set<Call*> calls_;  // Owned, by the loop's thread.
   std::thread thread_;
 };

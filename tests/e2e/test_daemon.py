@@ -1,9 +1,6 @@
 """Starting, stopping and finding the daemon."""
 
-import http.client
-import json
 import os
-import re
 import signal
 import socket
 import subprocess
@@ -36,8 +33,8 @@ def test_a_port_or_folder_in_use_is_named(daemon, client, tmp_path):
 @pytest.mark.parametrize(
     ("flag", "cause"),
     [
-        ("--listen=0.0.0.0:0", "needs --insecure"),
-        ("--http_listen=0.0.0.0:0", "needs --insecure"),
+        ("--listen=0.0.0.0:0", "or else --insecure"),
+        ("--http_listen=0.0.0.0:0", "or else --insecure"),
         ("--listen=localhost:http", "HOST:PORT"),
         ("--memory_limit=lots", '--memory_limit: "lots" is not a size'),
         ("--state_dir=/dev/null/state", "cannot create the folder /dev/null/state"),
@@ -157,31 +154,3 @@ def test_a_thread_blocked_at_exit_does_not_crash_the_interpreter(client, script)
 
 def test_a_switch_needs_no_value(start_daemon):
     assert headrace.connect(start_daemon("--insecure").address).status()["channel_count"] == 0
-
-
-def test_http_is_read_only_and_follows_the_drain(start_daemon, tmp_path):
-    daemon = start_daemon("--http_listen=127.0.0.1:0", "--drain_timeout=10m")
-    (address,) = re.findall(r"Serving http://(.*)", daemon.log.read_text())
-
-    def request(path, method="GET", **headers):
-        connection = http.client.HTTPConnection(address)
-        connection.request(method, path, headers=headers)
-        with connection.getresponse() as response:
-            return response.status, response.read()
-
-    with headrace.connect(daemon.address) as client:
-        client.create_channel("c")
-        fill(client, "c", [1])
-        assert request("/healthz") == (200, b"ok\n")
-        (channel,) = json.loads(request("/api/v1/channels")[1])["channels"]
-        assert (channel["name"], channel["depth"]) == ("c", 1)
-        assert request("/api/v1/channels", "DELETE")[0] == 405
-        assert request("/api/v1/channels", Host="rebound.example")[0] == 403
-        assert request("/other")[0] == 404
-        flags = ["--listen=127.0.0.1:0", f"--state_dir={tmp_path}/b", f"--http_listen={address}"]
-        assert "choose another --http_listen" in refusal(*flags)
-        consumer = client.consumer("c")
-        daemon.process.terminate()
-        eventually(lambda: request("/healthz")[0] == 503)
-        consumer.close()
-    assert daemon.process.wait(30) == 0

@@ -1,6 +1,5 @@
 """The streams as a stock gRPC client sees them, bad input included."""
 
-import importlib
 import queue
 import random
 
@@ -11,7 +10,6 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-import headrace
 from tests.support.batches import fill, numbers
 from tests.support.processes import eventually
 
@@ -19,9 +17,8 @@ SERVICE = "/headrace.v1.ChannelService/"
 
 
 @pytest.fixture
-def pb(stubs_folder, monkeypatch):
-    monkeypatch.setattr(headrace, "__path__", [*headrace.__path__, str(stubs_folder / "headrace")])
-    return importlib.import_module("headrace.v1.channel_pb2")
+def pb(stubs):
+    return stubs("channel")
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """The service round the proposers: selection, thresholds, uploads, storage and Ascend's tables."""
 
-import importlib
 import json
 import os
 import signal
@@ -230,9 +229,8 @@ def test_dashboards_pull_jobs_and_reports_over_http(start_daemon, table):
             get("jobs/k/reports")
 
 
-def test_uploaded_names_are_never_paths(daemon, stubs_folder, monkeypatch, tmp_path):
-    monkeypatch.setattr(headrace, "__path__", [*headrace.__path__, str(stubs_folder / "headrace")])
-    pb = importlib.import_module("headrace.v1.proposal_pb2")
+def test_uploaded_names_are_never_paths(daemon, stubs, tmp_path):
+    pb = stubs("proposal")
     data = CLUSTER.encode()
     with grpc.insecure_channel(daemon.address) as channel:
         analyze = channel.stream_unary(

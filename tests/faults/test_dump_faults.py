@@ -1,6 +1,5 @@
 """Whatever stops a dump, the reason is stated and PyTorch trains on."""
 
-import importlib
 import random
 
 import grpc
@@ -123,9 +122,8 @@ def test_a_killed_daemon_leaves_whole_files_and_the_dump_resumes(daemon, client,
 
 
 @pytest.fixture
-def pb(stubs_folder, monkeypatch):
-    monkeypatch.setattr(headrace, "__path__", [*headrace.__path__, str(stubs_folder / "headrace")])
-    return importlib.import_module("headrace.v1.dump_pb2")
+def pb(stubs):
+    return stubs("dump")
 
 
 def test_a_stock_client_uploads_and_bad_uploads_are_refused(daemon, client, pb):

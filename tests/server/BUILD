@@ -42,6 +42,23 @@ cc_test(
 )
 
 cc_test(
+    name = "policy_test",
+    size = "small",
+    srcs = ["policy_test.cc"],
+    deps = [
+        "//core/wire:methods",
+        "//proto/headrace/v1:dump",
+        "//proto/headrace/v1:pass",
+        "//server:api",
+        "//server/access:policy",
+        "//server/access:slots",
+        "//server/access:token_file",
+        "//tests/support:matchers",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
     name = "queue_model_test",
     size = "small",
     srcs = ["queue_model_test.cc"],

@@ -31,13 +31,15 @@ class LocalDaemon {
     features_ = *server::Features::Open({folder_, folder_ / "dumps", 4 * kGiB});
     server::Registry& registry = *features_->channels;
     handover_ = *server::HandoverServer::Start(folder_, registry.instance_id(), registry.tickets());
-    server_ = *server::RpcServer::Start(
-        {.listen = address, .data_threads = 3, .socket_path = handover_->path()}, *features_);
+    api_ =
+        std::make_unique<server::Api>(*features_, server::Api::Paths{folder_, handover_->path()});
+    server_ = *server::RpcServer::Start({.listen = address, .data_threads = 3}, *api_, tokens_);
   }
 
   void Stop() {
     features_->channels->Close();
     server_.reset();
+    api_.reset();
     handover_.reset();
     features_.reset();
   }
@@ -45,6 +47,8 @@ class LocalDaemon {
   const std::filesystem::path folder_ = ScratchPath();
   std::unique_ptr<server::Features> features_;
   std::unique_ptr<server::HandoverServer> handover_;
+  const server::Tokens tokens_;
+  std::unique_ptr<server::Api> api_;
   std::unique_ptr<server::RpcServer> server_;
 };
 

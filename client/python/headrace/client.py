@@ -1,6 +1,7 @@
 """The handle on one daemon."""
 
 import atexit
+import os
 import weakref
 from collections.abc import Sequence
 from types import TracebackType
@@ -20,7 +21,15 @@ from headrace.producer import Producer
 
 
 def connect(
-    address: str | None = None, *, wait: float | None = 0, reconnect_timeout: float | None = 60
+    address: str | None = None,
+    *,
+    wait: float | None = 0,
+    reconnect_timeout: float | None = 60,
+    token: str | None = None,
+    ca: str | os.PathLike[str] | None = None,
+    cert: str | os.PathLike[str] | None = None,
+    key: str | os.PathLike[str] | None = None,
+    server_name: str | None = None,
 ) -> "Client":
     """Connects to a daemon, or raises `Unavailable`.
 
@@ -29,8 +38,20 @@ def connect(
         wait: Seconds to wait for a daemon that is not there yet; None for no limit.
         reconnect_timeout: Seconds for which producers and consumers try to get a lost
             connection back; None for no limit.
+        token: The bearer token. This and the others below default to $HEADRACE_TOKEN, _CA,
+            _CERT, _KEY and _SERVER_NAME; "" stands for none.
+        ca: The PEM file of the CA that signed the daemon's certificate. With one, TLS is used.
+        cert: The PEM file of a client certificate.
+        key: That of its key, if it is another.
+        server_name: The name in the daemon's certificate, if it is not the address's.
     """
-    return Client(_native.Client.connect(address or "", seconds(wait), seconds(reconnect_timeout)))
+    given = (token, ca, cert, key, server_name)
+    credentials = [None if each is None else os.fspath(each) for each in given]
+    return Client(
+        _native.Client.connect(
+            address or "", seconds(wait), seconds(reconnect_timeout), credentials
+        )
+    )
 
 
 class Client(JobAdmin, DumpAdmin, DumpFiles, PassAdmin, Proposals):

@@ -49,7 +49,9 @@ def serve(
         greeting = daemon.stdout.readline() if daemon.stdout else ""
         if not greeting.startswith(_READY):
             raise Unavailable(f"headraced exited with status {daemon.wait()}; it printed why")
-        with connect(greeting.removeprefix(_READY)) as client:
+        # The environment's TLS settings are meant for another daemon, unless this one has TLS too.
+        files = None if flags.get("tls_cert") else ""
+        with connect(greeting.removeprefix(_READY), ca=files, cert=files, key=files) as client:
             yield client
     finally:
         if os.getpid() == owner:

@@ -69,3 +69,11 @@ class Conflict(HeadraceError):
 
 class ResourceExhausted(HeadraceError):
     """A limit was reached, or memory or disk ran out."""
+
+
+class PermissionDenied(HeadraceError, PermissionError):
+    """The token's role or prefixes, or a file's permissions, do not allow this."""
+
+
+class Unauthenticated(PermissionDenied):
+    """The daemon needs a token, and has been given none that it knows."""

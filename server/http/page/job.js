@@ -12,7 +12,7 @@ export function jobView(name, tab) {
   return {
     title: `Job ${name}: ${tab.name}`,
     intervalMs: tab.intervalMs,
-    // A job that does not exist yet still has passes, and may have reports.
+    // A job that does not exist yet still has the settings of "default".
     load: (api) => Promise.all([api.getUnless(404, ["jobs", name]), tab.load(api)]),
     frame: () => [backLink(), h("h1", {}, `Job ${name}`), tabs(name, tab.name)],
     draw: ([{ job, refusal }, data], lists) => [

@@ -5,6 +5,8 @@ import { milliseconds, number, percent, rankList } from "./format.js";
 import { stepTimeSection } from "./step_time.js";
 import { badge, disclosure, empty, facts, muted, notice, section } from "./widgets.js";
 
+// There can be one for each rank.
+const FIRST_WARNINGS = 4;
 const TONES = { high: "bad", moderate: "warn" };
 
 export function drawReport(report, lists) {
@@ -12,7 +14,11 @@ export function drawReport(report, lists) {
   const lacking = report.skipped.filter((each) => !each.failed);
   const reasonOf = ({ proposer, reason }) => `${proposer}: ${reason}`;
   return [
-    report.warnings.map((warning) => notice("warn", warning)),
+    report.warnings.length > 0 &&
+      lists.show("warnings", report.warnings, {
+        limit: FIRST_WARNINGS,
+        draw: (shown) => shown.map((warning) => notice("warn", warning)),
+      }),
     failed.map((each) => notice("bad", `A proposer failed. ${reasonOf(each)}`)),
     report.ranks.length > 0 && stepTimeSection(report.ranks, lists),
     section(

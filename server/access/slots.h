@@ -1,0 +1,54 @@
+#ifndef HEADRACE_SERVER_ACCESS_SLOTS_H_
+#define HEADRACE_SERVER_ACCESS_SLOTS_H_
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/mutex.h"
+#include "core/base/names.h"
+#include "server/access/caller.h"
+
+namespace headrace::server {
+
+// Bounds the calls of one kind that are open at a time. One token's name gets half of them, so
+// that it cannot shut out the others. Thread-safe.
+class Slots {
+ public:
+  // Gives its place back when it is destroyed, which must be before the Slots are.
+  using Slot = std::shared_ptr<void>;
+
+  Slots(int limit, const char* kind) : limit_(limit), kind_(kind) {}
+
+  absl::StatusOr<Slot> Take(const Caller& caller) {
+    MutexLock lock(mutex_);
+    if (total_ >= limit_)
+      return absl::ResourceExhaustedError(
+          absl::StrCat("the daemon serves at most ", limit_, " ", kind_));
+    const auto taken = taken_.try_emplace(caller.name).first;
+    if (const int share = (limit_ + 1) / 2; !caller.name.empty() && taken->second >= share) {
+      return absl::ResourceExhaustedError(absl::StrCat("the daemon serves at most ", share, " ",
+                                                       kind_, " for token ", Quote(caller.name)));
+    }
+    ++total_;
+    ++taken->second;
+    return Slot(this, [taken](Slots* self) {
+      MutexLock relock(self->mutex_);
+      --self->total_;
+      if (--taken->second == 0) self->taken_.erase(taken);
+    });
+  }
+
+ private:
+  const int limit_;
+  const char* const kind_;
+  Mutex mutex_;
+  int total_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<std::string, int> taken_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_ACCESS_SLOTS_H_

@@ -1,0 +1,59 @@
+#ifndef HEADRACE_SERVER_RPC_SERVICES_H_
+#define HEADRACE_SERVER_RPC_SERVICES_H_
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "server/access/slots.h"
+#include "server/api.h"
+#include "server/rpc/gatekeeper.h"
+#include "server/rpc/stream_loop.h"
+#include "server/rpc/watchdog.h"
+
+namespace grpc {
+class ServerBuilder;
+}  // namespace grpc
+
+namespace headrace::server {
+
+// The gRPC services, built from their descriptors so that no RPC can bypass its Gatekeeper.
+class Services {
+ public:
+  // The most threads that their calls hold.
+  static constexpr int kMaxCalls = 512, kMaxWatches = 256, kMaxUploads = 512, kMaxProfiles = 16;
+
+  // The arguments must outlive this, and this the server.
+  Services(const Api& api, const Tokens& tokens, const CallObserver& observer, Watchdog& watchdog,
+           int max_streams);
+  ~Services();
+
+  void RegisterWith(grpc::ServerBuilder& builder);
+  // The RPCs that a StreamLoop is to serve.
+  const std::vector<StreamMethod>& stream_methods() const { return stream_methods_; }
+
+  // Ends the watches, which would hold up the server's shutdown.
+  void Close() { stopping_ = true; }
+
+ private:
+  class Service;
+
+  void Add(Service& service, const google::protobuf::MethodDescriptor& method);
+
+  const Api& api_;
+  const Tokens& tokens_;
+  const CallObserver& observer_;
+  Watchdog& watchdog_;
+  Slots streams_;
+  Slots calls_{kMaxCalls, "calls at a time"};
+  Slots watches_{kMaxWatches, "watches"};
+  Slots uploads_{kMaxUploads, "uploading ranks"};
+  Slots profiles_{kMaxProfiles, "profiles at a time"};
+  std::atomic<bool> stopping_ = false;
+  std::vector<std::unique_ptr<Service>> services_;
+  std::vector<StreamMethod> stream_methods_;
+};
+
+}  // namespace headrace::server
+
+#endif  // HEADRACE_SERVER_RPC_SERVICES_H_

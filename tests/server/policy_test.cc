@@ -1,0 +1,135 @@
+#include "server/access/policy.h"
+
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "core/wire/methods.h"
+#include "headrace/v1/dump.pb.h"
+#include "headrace/v1/pass.pb.h"
+#include "server/access/slots.h"
+#include "server/access/token_file.h"
+#include "server/api.h"
+#include "tests/support/matchers.h"
+
+namespace headrace::server {
+namespace {
+
+using google::protobuf::Descriptor;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr char kSecret[] = "0123456789abcdef";
+
+// The paths of the text fields that are called after a job or a channel, two levels deep.
+void FindNames(const Descriptor& type, const std::string& prefix, std::set<std::string>& found) {
+  for (int i = 0; i < type.field_count(); ++i) {
+    const google::protobuf::FieldDescriptor& field = *type.field(i);
+    const std::string& name = field.name();
+    if (field.message_type() != nullptr) {
+      if (prefix.empty() && !field.is_repeated())
+        FindNames(*field.message_type(), name + ".", found);
+    } else if (name.ends_with("job") || name == "channel" || name == "channels") {
+      found.insert(prefix + name);
+    }
+  }
+}
+
+TEST(Policy, HasARowForEveryRpcThatCoversEveryNameInItsRequest) {
+  for (const auto* service : Api::Services()) {
+    for (int i = 0; i < service->method_count(); ++i) {
+      const auto& method = *service->method(i);
+      SCOPED_TRACE(method.full_name());
+      const Permission* permission = PermissionFor(method);
+      ASSERT_NE(permission, nullptr) << "add a row to server/access/policy.cc";
+      std::set<std::string> names;
+      FindNames(*method.input_type(), "", names);
+      for (const char* field : permission->job_fields) names.erase(field);
+      for (const char* field : permission->channel_fields) names.erase(field);
+      EXPECT_THAT(names, ElementsAre());
+      EXPECT_OK(Authorize({}, method, *NewMessage(*method.input_type())));
+    }
+  }
+}
+
+template <typename Request>
+absl::Status Try(const Caller& caller, const std::string& job, Request request = {}) {
+  request.set_job(job);
+  return Authorize(caller, **MethodFor(*Request::descriptor()), request);
+}
+
+TEST(Policy, NoPrefixStandsForTheDefaultJob) {
+  const Caller team = {"team", Role::kOperator, {"de"}};
+  EXPECT_OK(Try<v1::SetPassesRequest>(team, "deep"));
+  EXPECT_ERROR(Try<v1::SetPassesRequest>(team, "default"), "may not use job \"default\"");
+  EXPECT_OK(Try<v1::ListPassesRequest>({"other", Role::kReader, {"x"}}, "default"));
+  EXPECT_OK(Try<v1::SetPassesRequest>({"named", Role::kOperator, {"default"}}, "default"));
+
+  EXPECT_OK(Try<v1::RegisterPassesRequest>({"trainer", Role::kJob}, "resnet"));
+  EXPECT_ERROR(Try<v1::RegisterPassesRequest>({"trainer", Role::kJob}, "default"),
+               "needs the role operator");
+
+  v1::CopyPassesRequest copy;
+  copy.set_from_job("default");
+  EXPECT_OK(Try(team, "deep", copy));
+  copy.set_from_job("theirs");
+  EXPECT_ERROR(Try(team, "deep", copy), "may not use job \"theirs\"");
+}
+
+TEST(Slots, OneTokenGetsHalf) {
+  Slots slots(4, "things");
+  std::vector<Slots::Slot> held = {*slots.Take({"a"}), *slots.Take({"a"})};
+  EXPECT_ERROR(slots.Take({"a"}), "at most 2 things for token \"a\"");
+  held.insert(held.end(), {*slots.Take({"b"}), *slots.Take({"c"})});
+  EXPECT_ERROR(slots.Take({"b"}), "at most 4 things");
+  held.erase(held.begin());
+  EXPECT_OK(slots.Take({"a"}));
+}
+
+TEST(TokenFile, ReadsTheSameHoweverItWasSaved) {
+  for (const std::string& text :
+       {absl::StrCat("ci job ", kSecret, " jobs=a,b- channels=c"),
+        absl::StrCat("\xEF\xBB\xBF# Tokens\r\n\r\n  ci\tJOB\t", kSecret,
+                     "  Channels=c* JOBS=a,b- # note\r\n"),
+        absl::StrCat("# Tokens\rci job ", kSecret, " jobs=a jobs=b- channels=c\r"),
+        std::string(
+            "ci job SHA256:9F9F5111F7B27A781F1F1DDDE5EBC2DD2B796BFC7365C9C28B548E564176929F "
+            "jobs=a,b- channels=c")}) {
+    const auto tokens = ParseTokenFile(text);
+    ASSERT_OK(tokens);
+    ASSERT_EQ(tokens->size(), 1);
+    const Token& token = tokens->front();
+    EXPECT_EQ(token.digest, DigestOf(kSecret));
+    EXPECT_EQ(token.holder.name, "ci");
+    EXPECT_EQ(token.holder.role, Role::kJob);
+    EXPECT_THAT(token.holder.job_prefixes, ElementsAre("a", "b-"));
+    EXPECT_THAT(token.holder.channel_prefixes, ElementsAre("c"));
+  }
+}
+
+TEST(TokenFile, NamesEachFaultAndNeverTheSecret) {
+  const std::string secret = kSecret;
+  const std::pair<std::string, const char*> cases[] = {
+      {"# none\n", "no tokens"},
+      {"\n" + secret, "line 2: write NAME ROLE SECRET"},
+      {"ci," + secret + ",job", "line 1: write NAME ROLE SECRET"},
+      {"ci " + secret + " job", "must be the role"},
+      {secret + " job ci", "must be the secret"},
+      {"ci job jobs=a-long-enough-prefix", "must be the secret"},
+      {"ci job \"" + secret + "\"", "must be the secret"},
+      {"ci job sha256:" + secret, "64 hexadecimal"},
+      {"ci job " + secret + " " + secret, "may follow the secret"},
+      {"ci job " + secret + " jobs=", "each prefix after jobs="},
+      {"ci job " + secret + " channels=a, b", "each prefix after channels="},
+      {"a job " + secret + "\nb reader " + secret, "line 2: an earlier line has the same secret"},
+      {std::string("c\0i\0", 4), "UTF-8"}};
+  for (const auto& [text, cause] : cases) {
+    EXPECT_ERROR(ParseTokenFile(text), cause);
+    EXPECT_THAT(ParseTokenFile(text).status().ToString(), Not(HasSubstr(secret)));
+  }
+}
+
+}  // namespace
+
+}  // namespace headrace::server
