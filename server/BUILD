@@ -82,6 +82,21 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "listener",
+    srcs = ["listener.cc"],
+    hdrs = ["listener.h"],
+    deps = [
+        ":address",
+        "//core/base:clock",
+        "//core/base:file",
+        "//core/base:status",
+        "//server/rpc:listener",
+        "@system//:absl",
+        "@system//:glog",
+    ],
+)
+
 cc_binary(
     name = "headraced",
     srcs = ["main.cc"],

@@ -78,20 +78,6 @@ cc_library(
 )
 
 cc_library(
-    name = "listener",
-    srcs = ["listener.cc"],
-    hdrs = ["listener.h"],
-    deps = [
-        "//core/base:clock",
-        "//core/base:file",
-        "//core/base:status",
-        "//server:address",
-        "@system//:absl",
-        "@system//:glog",
-    ],
-)
-
-cc_library(
     name = "reflection_limit",
     hdrs = ["reflection_limit.h"],
     deps = [
