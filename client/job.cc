@@ -23,6 +23,14 @@ void Job::Step() {
   if (!InForkedChild()) state_->Step();
 }
 
+void Job::BeginCollective() {
+  if (!InForkedChild()) state_->meter()->BeginCollective(Clock::now());
+}
+
+void Job::EndCollective() {
+  if (!InForkedChild()) state_->meter()->EndCollective(Clock::now());
+}
+
 void Job::SetOperator(const DumpSite& site, const Operator& definition) {
   if (!InForkedChild()) state_->dumper().SetOperator(site, definition);
 }

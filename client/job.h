@@ -35,6 +35,12 @@ class Job {
   // Ends the step. Settings that have arrived apply from the next.
   void Step();
 
+  // Between these the rank waits for other ranks, which lets proposals name the one that they wait
+  // for. Pairs may nest. They count only on the thread that calls Step(), and are used only if
+  // every rank has them. Wait for the device first if its collectives are asynchronous.
+  void BeginCollective();
+  void EndCollective();
+
   // Names the operator of a layer, and registers it with the daemon.
   void SetOperator(const DumpSite& site, const Operator& definition);
 

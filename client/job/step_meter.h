@@ -3,6 +3,7 @@
 
 #include <array>
 #include <deque>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -12,7 +13,8 @@
 
 namespace headrace {
 
-// Times a rank's steps, and the part of them that its consumers wait. Thread-safe.
+// Times a rank's steps, and the parts of them in which it waits for batches and for other ranks.
+// Thread-safe.
 class StepMeter {
  public:
   // Returns the number that its waits go under. One of the same channel and group is replaced.
@@ -22,6 +24,9 @@ class StepMeter {
   // wait while the trainer does not. EndWait() then must not follow.
   bool BeginWait(size_t feed, Time now);
   void EndWait(size_t feed, bool got_batch, Time now);
+  // See Job. A wait for a batch in between counts only as that.
+  void BeginCollective(Time now);
+  void EndCollective(Time now);
   void EndStep(Time now);
 
   v1::RankTimings Describe(Time now) const;
@@ -34,19 +39,28 @@ class StepMeter {
     uint32_t batches = 0;
     Duration length{};
     Duration starved{};
+    std::optional<Duration> collective;  // Set from the rank's first on.
     std::array<Duration, kMaxFeeds> starved_by_feed{};
 
     void Add(const Totals& other);
     void CopyTo(v1::RankTimings::Sample& sample) const;
   };
 
+  // With the waits that are still going on.
+  Totals StepSoFar(Time now) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool OnStepper() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return stepper_ == std::this_thread::get_id();
+  }
+
   mutable Mutex mutex_;
   std::vector<v1::RankTimings::Feed> feeds_ ABSL_GUARDED_BY(mutex_);
   size_t feeds_added_ ABSL_GUARDED_BY(mutex_) = 0;
   std::thread::id stepper_ ABSL_GUARDED_BY(mutex_);
   std::array<bool, kMaxFeeds> elsewhere_ ABSL_GUARDED_BY(mutex_) = {};
-  int waiters_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool waiting_ ABSL_GUARDED_BY(mutex_) = false;
   Time waiting_since_ ABSL_GUARDED_BY(mutex_);
+  int open_collectives_ ABSL_GUARDED_BY(mutex_) = 0;
+  Time collective_since_ ABSL_GUARDED_BY(mutex_);
   Time step_began_ ABSL_GUARDED_BY(mutex_) = Clock::now();
   bool warm_ ABSL_GUARDED_BY(mutex_) = false;
   Totals step_ ABSL_GUARDED_BY(mutex_);

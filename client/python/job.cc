@@ -172,6 +172,8 @@ void BindHandle(nb::module_& module) {
       .def("rank", [](JobHandle& job) { return job->rank(); })
       .def("run", [](JobHandle& job) { return job->run(); })
       .def("current_step", [](JobHandle& job) { return job->step(); })
+      .def("begin_collective", [](JobHandle& job) { job->BeginCollective(); })
+      .def("end_collective", [](JobHandle& job) { job->EndCollective(); })
       .def("rule", &RuleOf)
       .def("step",
            [](JobHandle& job) {

@@ -1,8 +1,9 @@
 """One rank's handle on its job."""
 
 import atexit
+import contextlib
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, get_args
 
@@ -19,6 +20,10 @@ Role = Literal["input", "output", "parameter"]
 class _Adapter(Protocol):
     """A framework's part in the steps that are dumped. It hears nothing of the others."""
 
+    def _warm_up(self) -> None:
+        """Called once, as its first step ends, whether or not that is dumped."""
+
+    def _release(self) -> None: ...
     def _begin_step(self, recorder: Recorder) -> None: ...
     def _end_step(self, recorder: Recorder) -> None: ...
 
@@ -34,6 +39,7 @@ class Job:
     def __init__(self, native: _native.Job) -> None:
         self._native = native
         self._adapters: list[_Adapter] = []
+        self._new_adapters: list[_Adapter] = []
         self._operators: dict[tuple[str, str, str], Operator] = {}
         self._recorder: Recorder | None = None
         if not TYPE_CHECKING:
@@ -63,8 +69,24 @@ class Job:
         """Ends the step. Settings that have arrived apply from the next."""
         if self._recorder is not None:
             self._end_step()
+        while self._new_adapters:
+            self._new_adapters.pop()._warm_up()
         if (rule := self._native.step()) is not None:
             self._begin_step(rule)
+
+    @contextlib.contextmanager
+    def collective(self) -> Iterator[None]:
+        """Marks a wait for other ranks, so that proposals can name the rank that is waited for.
+
+        Blocks may nest. They count only on the thread that calls `step()`, and are used only if
+        every rank has them. A collective on a GPU returns at once: synchronize with the device
+        before the block, and again at its end.
+        """
+        self._native.begin_collective()
+        try:
+            yield
+        finally:
+            self._native.end_collective()
 
     def will_dump(self, name: str, model: str = "", om_name: str = "") -> bool:
         """Whether this step dumps the layer. Ask before computing something only for a dump."""
@@ -162,7 +184,8 @@ class Job:
     def close(self) -> None:
         """Detaches models, sends what is queued while that makes progress, and leaves the job."""
         self._end_step()
-        self._adapters.clear()
+        for adapter in list(self._adapters):
+            self._remove_adapter(adapter)
         self._native.close()
 
     def __enter__(self) -> Self:
@@ -178,12 +201,16 @@ class Job:
 
     def _add_adapter(self, adapter: _Adapter) -> None:
         self._adapters.append(adapter)
+        self._new_adapters.append(adapter)
         _tell(adapter._begin_step, self._recorder)
 
     def _remove_adapter(self, adapter: _Adapter) -> None:
+        if adapter in self._new_adapters:
+            self._new_adapters.remove(adapter)
         if adapter in self._adapters:
             self._adapters.remove(adapter)
             _tell(adapter._end_step, self._recorder)
+            adapter._release()
 
     def _begin_step(self, rule: _native.StepRule | None) -> None:
         self._recorder = None if rule is None else Recorder(self._native, rule)

@@ -17,6 +17,16 @@ struct LiveRank {
     bool local_without_shared_memory = false;
   };
 
+  // Means over the steps, each with its standard error.
+  struct Collectives {
+    double wait_ms;
+    double wait_error_ms;
+    double work_ms;  // The rest of `busy_ms`.
+    double work_error_ms;
+  };
+
+  // Set if the rank measures how long it waits for other ranks.
+  std::optional<Collectives> collectives;
   // Of what a step takes beside waiting for batches.
   double busy_ms = 0;
   double busy_error_ms = 0;  // The standard error of that mean.

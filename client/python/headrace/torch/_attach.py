@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 from types import TracebackType
 from typing import Self
 
@@ -11,7 +12,7 @@ from torch import nn
 from headrace._recorder import Recorder, Site
 from headrace.errors import InvalidArgument
 from headrace.job import Job
-from headrace.torch import _compiled
+from headrace.torch import _collectives, _compiled
 from headrace.torch._gradients import OutputGradients
 from headrace.torch._layers import Layer, find_layers, operator_of, unwrap
 from headrace.torch._probes import OverflowProbe, Probe
@@ -25,7 +26,8 @@ _PARTLY_COMPILED = (
 def attach(job: Job, model: nn.Module, name: str | None = None) -> "Attachment":
     """Lets the job's dump rules select the model's layers, from the current step on.
 
-    The model has hooks only in the steps that are dumped, and only on the selected layers.
+    Layers have hooks only in the steps that are dumped, and only if they are selected. Under
+    DistributedDataParallel on the CPU, the waits for other ranks count as `job.collective()`.
 
     Args:
         job: Its `step()` installs and removes the hooks.
@@ -48,6 +50,7 @@ class Attachment:
         self._probes: list[tuple[Layer, Probe]] = []
         self._compiled_code = _compiled.Activity()
         self._undo = contextlib.ExitStack()
+        self._timing = contextlib.ExitStack()
         self._find_layers()
         job._add_adapter(self)
 
@@ -65,6 +68,20 @@ class Attachment:
         traceback: TracebackType | None,
     ) -> None:
         self.detach()
+
+    def _warm_up(self) -> None:
+        _compiled.untraced(self._time_collectives)
+
+    def _release(self) -> None:
+        self._timing.close()
+
+    def _time_collectives(self) -> None:
+        try:
+            self._timing.enter_context(_collectives.timed(self._job._native, self._model))
+        except Exception as error:
+            logging.getLogger("headrace").warning(
+                "the waits of %r for other ranks are not measured: %r", self.name, error
+            )
 
     def _begin_step(self, recorder: Recorder) -> None:
         _compiled.untraced(functools.partial(self._install, recorder))
