@@ -131,6 +131,37 @@ cc_library(
 )
 
 cc_library(
+    name = "fan_out",
+    srcs = ["fan_out.cc"],
+    hdrs = ["fan_out.h"],
+    deps = [
+        ":client",
+        ":fan_out_producer",
+        ":fork_guard",
+        "//client/fan_out:crew",
+        "//client/fan_out:dealer",
+        "//client/fan_out:shares",
+        "//core/base:status",
+        "@system//:absl",
+        "@system//:glog",
+    ],
+)
+
+cc_library(
+    name = "fan_out_producer",
+    srcs = ["fan_out_producer.cc"],
+    hdrs = ["fan_out_producer.h"],
+    deps = [
+        ":fork_guard",
+        ":options",
+        "//client/fan_out:dealer",
+        "//core/base:status",
+        "//core/tensor",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "fork_guard",
     srcs = ["fork_guard.cc"],
     hdrs = ["fork_guard.h"],

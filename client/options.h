@@ -67,6 +67,9 @@ struct ProducerOptions {
   Transport transport = Transport::kAuto;
   // How long to wait for a channel that does not exist yet.
   absl::Duration wait = absl::ZeroDuration();
+  // FanOut sets these. See headrace.v1.PushRequest.Attach.
+  uint32_t total_ranks = 0;
+  uint32_t first_rank = 0;
 };
 
 struct JobOptions {
@@ -87,6 +90,7 @@ struct PushOptions {
   bool copy = true;
   // See headrace.v1.BatchHeader.
   std::string structure;
+  bool padding = false;
 };
 
 struct ConsumerOptions {

@@ -62,4 +62,9 @@ bool Producer::uses_shared_memory() const {
   return !InForkedChild() && stream_->uses_shared_memory();
 }
 
+absl::Status Producer::status() const {
+  HEADRACE_RETURN_IF_ERROR(CheckNotForked());
+  return stream_->status();
+}
+
 }  // namespace headrace

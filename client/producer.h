@@ -60,6 +60,8 @@ class Producer {
   uint64_t accepted() const;
   uint64_t accepted_in_epoch() const;
   bool uses_shared_memory() const;
+  // The error that later calls will meet, such as that of a daemon that stayed away. Never waits.
+  absl::Status status() const;
 
  private:
   friend class Client;

@@ -47,6 +47,19 @@ cc_library(
 )
 
 cc_library(
+    name = "fan_out",
+    srcs = ["fan_out.cc"],
+    hdrs = ["fan_out.h"],
+    deps = [
+        ":arrays",
+        ":gil",
+        ":messages",
+        "//client:fan_out",
+        "@python//:nanobind",
+    ],
+)
+
+cc_library(
     name = "gil",
     srcs = ["gil.cc"],
     hdrs = ["gil.h"],
@@ -97,6 +110,7 @@ cc_binary(
         ":arrays",
         ":device_array",
         ":dumps",
+        ":fan_out",
         ":gil",
         ":job",
         ":messages",

@@ -10,6 +10,7 @@
 #include "client/python/arrays.h"
 #include "client/python/device_array.h"
 #include "client/python/dumps.h"
+#include "client/python/fan_out.h"
 #include "client/python/gil.h"
 #include "client/python/job.h"
 #include "client/python/messages.h"
@@ -242,6 +243,7 @@ NB_MODULE(_native, module) {
   auto client = headrace::python::BindClient(module);
   headrace::python::BindOperators(module, client);
   headrace::python::BindJob(module, client);
+  headrace::python::BindFanOut(module);
   headrace::python::BindRules(module);
   headrace::python::BindDumps(module);
   headrace::python::BindProposals(module);

@@ -13,7 +13,9 @@ namespace {
 // Below this, copying a batch costs less than keeping track of the lender.
 constexpr uint64_t kMinLentBytes = 16 * kKiB;
 
-absl::Status CheckData(std::span<const Tensor> tensors) {
+}  // namespace
+
+absl::Status CheckBatchData(std::span<const Tensor> tensors) {
   for (const Tensor& tensor : tensors) {
     absl::Status status;
     if (tensor.size_bytes > 0 && !tensor.data) {
@@ -26,12 +28,12 @@ absl::Status CheckData(std::span<const Tensor> tensors) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
 PushStream::PushStream(std::shared_ptr<Connection> connection, std::string channel,
                        const ProducerOptions& options)
     : ChannelStream(std::move(connection), "/headrace.v1.ChannelService/Push", std::move(channel),
                     options.transport),
+      total_ranks_(options.total_ranks),
+      first_rank_(options.first_rank),
       progress_{options.producer_id} {}
 
 PushStream::~PushStream() { driver_.Stop(); }
@@ -40,8 +42,9 @@ absl::StatusOr<absl::Duration> PushStream::Push(std::span<const Tensor> tensors,
                                                 const PushOptions& options) {
   Outbox::Entry entry = {HeaderOf(tensors)};
   if (!options.structure.empty()) entry.header.set_structure(options.structure);
+  entry.header.set_padding(options.padding);
   HEADRACE_ASSIGN_OR_RETURN(const BatchLayout layout, LayOut(entry.header));
-  HEADRACE_RETURN_IF_ERROR(CheckData(tensors));
+  HEADRACE_RETURN_IF_ERROR(CheckBatchData(tensors));
   const Time start = Clock::now();
   const Time deadline = DeadlineAfter(options.timeout);
 
@@ -138,6 +141,11 @@ absl::Status PushStream::End(Ending ending, absl::string_view reason, absl::Dura
 PushStream::Progress PushStream::progress() {
   MutexLock lock(mutex_);
   return progress_;
+}
+
+absl::Status PushStream::status() {
+  MutexLock lock(mutex_);
+  return failure_;
 }
 
 absl::Status PushStream::TakeTurn(absl::string_view what, Time deadline) {
@@ -247,6 +255,8 @@ OutgoingMessage PushStream::ComposeAttach() {
   attach.set_channel(channel_name_);
   attach.set_producer_id(progress_.producer_id);
   attach.set_shared_memory(shared_memory_);
+  attach.set_total_ranks(total_ranks_);
+  attach.set_first_rank(first_rank_);
   if (attachment_) *attach.mutable_resume() = *attachment_;
   return {request.SerializeAsString()};
 }

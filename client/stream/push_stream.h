@@ -14,6 +14,9 @@
 
 namespace headrace {
 
+// Checks what LayOut() cannot see in a header.
+absl::Status CheckBatchData(std::span<const Tensor> tensors);
+
 // The working part of a Producer, whose header has the contract.
 class PushStream final : public ChannelStream {
  public:
@@ -34,6 +37,7 @@ class PushStream final : public ChannelStream {
   absl::Status EndEpoch(absl::Duration timeout);
   absl::Status End(Ending ending, absl::string_view reason, absl::Duration timeout);
   Progress progress();
+  absl::Status status();
 
  private:
   OutgoingMessage ComposeAttach() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -56,6 +60,8 @@ class PushStream final : public ChannelStream {
   absl::Status Report(absl::Status status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Closed() const;
 
+  const uint32_t total_ranks_;
+  const uint32_t first_rank_;
   BufferPool buffers_;
   std::shared_ptr<Mapping> arena_;  // Only the driver's thread touches it.
 

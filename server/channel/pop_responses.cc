@@ -61,7 +61,7 @@ void PopSession::AddBatch(const Handout& handout, v1::Delivery& delivery) {
   const Payload& payload = *batch.payload;
   *delivery.mutable_header() = payload.header;
   delivery.set_sequence(batch.sequence);
-  delivery.set_padding(padding);
+  delivery.set_padding(padding || payload.header.padding());
   delivery.set_redelivered(handout.redelivered || payload.recovered);
   if (delivery.redelivered()) flagged_.push_back(reader_.sent() - 1);
   CountRedeliveries();

@@ -25,6 +25,30 @@ absl::Status CheckStrings(const Payload& payload) {
   return absl::OkStatus();
 }
 
+// Only the same id, dealing in the same way, can complete a round that it left half dealt.
+absl::Status CheckDealing(Queue& queue, const stored::Producer& enrolled,
+                          const v1::PushRequest::Attach& attach) {
+  if (attach.total_ranks() == 0) return absl::OkStatus();
+  const stored::Producer* departed = queue.roster().Find(enrolled.replaces());
+  if (departed != nullptr && departed->accepted() > 0) {
+    return FailedPrecondition("producer ", Quote(enrolled.id()), " cannot take the place of ",
+                              Quote(departed->id()),
+                              ", which may have left a round half dealt; restart it under that id");
+  }
+  const uint32_t total = queue.roster().total_ranks();
+  if (queue.next_sequence() > 0 && total != attach.total_ranks()) {
+    return FailedPrecondition("its batches have been dealt to ",
+                              std::max(total, queue.options().ranks()), " ranks in all, not to ",
+                              attach.total_ranks(),
+                              "; give the same addresses as before, or create it with a new run");
+  }
+  if (enrolled.accepted() > 0 && enrolled.first_rank() != attach.first_rank()) {
+    return FailedPrecondition("producer ", Quote(enrolled.id()),
+                              " had the addresses in another order; give them as before");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<StreamSession>> PushSession::Start(Registry& registry,
@@ -78,6 +102,11 @@ absl::Status PushSession::Attach(const v1::PushRequest::Attach& attach) {
     }
     HEADRACE_ASSIGN_OR_RETURN(stored::Producer enrolled,
                               queue.roster().Enrol(id_, queue.supply().open_epoch));
+    HEADRACE_RETURN_IF_ERROR(CheckDealing(queue, enrolled, attach));
+    if (attach.total_ranks() > 0) {
+      enrolled.set_total_ranks(attach.total_ranks());
+      enrolled.set_first_rank(attach.first_rank());
+    }
     token_ = RandomToken();
     enrolled.set_token(token_);
     HEADRACE_RETURN_IF_ERROR(channel_.PutProducer(std::move(enrolled)));

@@ -118,6 +118,7 @@ void Queue::Describe(v1::Channel* channel) const {
   channel->set_accepted_batches(accepted_.batches);
   channel->set_accepted_bytes(accepted_.bytes);
   channel->set_dropped_batches(dropped_);
+  channel->set_total_ranks(roster_.total_ranks());
   size_t most = 0;
   size_t least = rounds_.size();
   for (const Group& group : groups_) {

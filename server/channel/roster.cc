@@ -58,6 +58,7 @@ void Roster::Put(stored::Producer record, uint32_t open_epoch) {
     std::erase_if(records_,
                   [&](const auto& entry) { return Forgettable(entry.second, open_epoch); });
   }
+  if (record.total_ranks() > 0) total_ranks_ = record.total_ranks();
   stored::Producer& slot = records_[record.id()];
   slot = std::move(record);
 }

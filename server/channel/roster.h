@@ -35,6 +35,8 @@ class Roster {
   Verdict Judge(uint32_t open_epoch) const;
 
   const std::map<std::string, stored::Producer>& records() const { return records_; }
+  // See v1.Channel.
+  uint32_t total_ranks() const { return total_ranks_; }
 
  private:
   bool Forgettable(const stored::Producer& record, uint32_t open_epoch) const;
@@ -42,6 +44,7 @@ class Roster {
   const uint32_t quorum_;
   std::map<std::string, stored::Producer> records_;
   std::set<std::string> attached_;
+  uint32_t total_ranks_ = 0;
 };
 
 }  // namespace headrace::server

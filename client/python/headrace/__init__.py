@@ -32,6 +32,7 @@ from headrace.errors import (
     UnsupportedType,
 )
 from headrace.errors import TimeoutError as TimeoutError  # Not in __all__: it hides the built-in.
+from headrace.fan_out import FanOut, FanOutProducer, connect_all
 from headrace.job import Job
 from headrace.operator import Operator
 from headrace.producer import Producer
@@ -52,6 +53,8 @@ __all__ = [
     "DeviceError",
     "EndOfData",
     "EndOfEpoch",
+    "FanOut",
+    "FanOutProducer",
     "HeadraceError",
     "InvalidArgument",
     "Job",
@@ -68,6 +71,7 @@ __all__ = [
     "UnsupportedType",
     "__version__",
     "connect",
+    "connect_all",
     "serve",
     "statistics",
 ]
@@ -75,6 +79,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """Imports an adapter, and so its framework, at its first use."""
-    if name in ("mindspore", "torch"):
+    if name in ("mindspore", "ray", "torch"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

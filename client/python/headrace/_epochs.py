@@ -29,7 +29,7 @@ class EpochReader:
     def consumer(self) -> Consumer:
         """Attached at its first use."""
         if self._consumer is None:
-            self._consumer = self._client.consumer(self._channel, **self._options)
+            self._consumer = self._attach()
         return self._consumer
 
     def close(self) -> None:
@@ -48,6 +48,9 @@ class EpochReader:
         self.batch = None
         if self._consumer is not None:
             self._consumer.__exit__(kind, error, traceback)
+
+    def _attach(self) -> Consumer:
+        return self._client.consumer(self._channel, **self._options)
 
     def _next_epoch(self) -> Iterator[Batch]:
         """Skips what is left of an epoch that was broken off."""

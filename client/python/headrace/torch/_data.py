@@ -9,8 +9,11 @@ import torch
 
 from headrace import _interop, _structure
 from headrace._epochs import EpochReader
+from headrace.client import Client
+from headrace.consumer import Consumer
 from headrace.errors import InvalidArgument
 from headrace.producer import Producer
+from headrace.torch._agreement import attach_in_step
 
 _NO_WORKERS = (
     "a ChannelDataset cannot be copied into DataLoader workers, which would acknowledge batches "
@@ -24,7 +27,21 @@ class ChannelDataset(EpochReader, torch.utils.data.IterableDataset[Any]):
 
     A batch comes in the structure that `feed` was given, and otherwise as a dict. Iterating
     after the last epoch raises `EndOfData`. Further arguments go to `Client.consumer`.
+
+    If the channel is dealt to several hosts of a torch.distributed job, its ranks wait for each
+    other when they attach, and start at the same round. `agree=False` or `start=` turns that off.
     """
+
+    def __init__(
+        self, client: Client, channel: str, *, agree: bool = True, **consumer_options: Any
+    ) -> None:
+        super().__init__(client, channel, **consumer_options)
+        self._agree = agree
+
+    def _attach(self) -> Consumer:
+        if not self._agree:
+            return super()._attach()
+        return attach_in_step(self._client, self._channel, self._options)
 
     def __iter__(self) -> Iterator[Any]:
         if torch.utils.data.get_worker_info() is not None:

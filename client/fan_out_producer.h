@@ -1,0 +1,71 @@
+#ifndef HEADRACE_CLIENT_FAN_OUT_PRODUCER_H_
+#define HEADRACE_CLIENT_FAN_OUT_PRODUCER_H_
+
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/options.h"
+#include "core/tensor/tensor.h"
+
+namespace headrace {
+
+class Dealer;
+
+// Pushes into the same channel on several daemons, in whole rounds: one batch for each rank of each
+// host, in the order of the addresses. It holds copies of the round that is on its way and of the
+// one that is filling. Thread-safe. Destroying it detaches it.
+//
+// Calls are as a Producer's, except as noted. An error of one host starts with its address, and
+// leaves only Abort() and Detach() of use. A restart under the same id then carries on.
+class FanOutProducer {
+ public:
+  FanOutProducer(FanOutProducer&&) = default;
+  FanOutProducer& operator=(FanOutProducer&& other) noexcept;
+  ~FanOutProducer();
+
+  // A round's last batch blocks until every host has had room for the round before. The tensors are
+  // always copied.
+  absl::StatusOr<absl::Duration> Push(std::span<const Tensor> batch,
+                                      const PushOptions& options = {});
+  absl::StatusOr<absl::Duration> Push(std::initializer_list<Tensor> batch,
+                                      const PushOptions& options = {}) {
+    return Push(std::span(batch), options);
+  }
+
+  // Waits until every whole round is accepted. An incomplete one stays here.
+  absl::Status Flush(absl::Duration timeout = kNoTimeout);
+  // These two apply the channel's Remainder to the incomplete round.
+  absl::Status EndEpoch(absl::Duration timeout = kNoTimeout);
+  absl::Status Finish(absl::Duration timeout = kNoTimeout);
+  // Drops the incomplete round, waits until the last whole one is on every host, and aborts on
+  // all that can be reached.
+  absl::Status Abort(absl::string_view reason, absl::Duration timeout = kNoTimeout);
+  // What is not accepted within a few seconds is left for the restart to push again.
+  absl::Status Detach(absl::string_view reason = "no reason given");
+
+  std::string id() const;
+  uint32_t epoch() const;
+  // These count the rounds that every host has, padding included. A restarted producer skips
+  // accepted_in_epoch() batches, and those of the next that some host already has are left out.
+  uint64_t accepted() const;
+  uint64_t accepted_in_epoch() const;
+  // Batches that this handle has discarded for not filling a round.
+  uint64_t dropped() const;
+  // The ranks of all hosts together.
+  uint32_t round_size() const;
+  // Whether it does so for every host.
+  bool uses_shared_memory() const;
+
+ private:
+  friend class FanOut;
+  explicit FanOutProducer(std::shared_ptr<Dealer> dealer) : dealer_(std::move(dealer)) {}
+
+  std::shared_ptr<Dealer> dealer_;
+};
+
+}  // namespace headrace
+
+#endif  // HEADRACE_CLIENT_FAN_OUT_PRODUCER_H_

@@ -1,0 +1,150 @@
+"""Feeding the same channel on the daemons of several hosts."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Any, Self, get_args
+
+from headrace import _native
+from headrace._arguments import Remainder, Transport, choice, seconds, unsigned
+from headrace.client import Client, _detach_all, _open_streams
+from headrace.consumer import Consumer
+from headrace.producer import Producer
+
+
+def connect_all(
+    addresses: str | Sequence[str],
+    *,
+    wait: float | None = 0,
+    reconnect_timeout: float | None = 60,
+    token: str | None = None,
+    ca: str | os.PathLike[str] | None = None,
+    cert: str | os.PathLike[str] | None = None,
+    key: str | os.PathLike[str] | None = None,
+    server_name: str | None = None,
+) -> FanOut:
+    """Connects to each daemon as `connect` does. An error starts with the host's address.
+
+    Args:
+        addresses: HOST:PORT of each, as a list or with commas. Rounds are dealt in this order.
+    """
+    listed = addresses.split(",") if isinstance(addresses, str) else list(addresses)
+    given = (token, ca, cert, key, server_name)
+    credentials = [None if each is None else os.fspath(each) for each in given]
+    return FanOut(
+        _native.FanOut.connect(listed, seconds(wait), seconds(reconnect_timeout), credentials)
+    )
+
+
+class FanOutProducer(Producer):
+    """Deals batches to the ranks of several hosts, in whole rounds.
+
+    It keeps a copy of each batch until its round is whole, so `flush()` and the counts of accepted
+    batches cover whole rounds only. After an error of one host, restart it under the same id.
+    """
+
+    _native: _native.FanOutProducer
+
+    @property
+    def round_size(self) -> int:
+        """The ranks of all hosts together."""
+        return self._native.round_size()
+
+    @property
+    def dropped(self) -> int:
+        """The batches that this handle has discarded for not filling a round."""
+        return self._native.dropped()
+
+
+class FanOut:
+    """The daemons of a job's hosts. Thread-safe.
+
+    Attributes:
+        clients: One for each, in the order of the addresses.
+    """
+
+    def __init__(self, native: _native.FanOut) -> None:
+        self._native = native
+        self._streams: weakref.WeakSet[Producer | Consumer] = weakref.WeakSet()
+        self.clients = [Client(client) for client in native.clients()]
+
+    def create_channel(
+        self,
+        name: str,
+        capacity: int = 16,
+        capacity_bytes: int = 256 << 20,
+        producers: int = 1,
+        groups: Sequence[str] = ("default",),
+        ranks: int | Sequence[int] = 1,
+        durable: bool = False,
+        *,
+        remainder: Remainder = "drop",
+        run: str | int | None = None,
+        start_epoch: int = 0,
+    ) -> list[dict[str, Any]]:
+        """Does what `Client.create_channel` does on each host, and describes each channel.
+
+        `ranks` is the number on every host, or a list of each one's. The channel starts afresh
+        only once it has been read to its end on all of them.
+        """
+        each_hosts = ranks if isinstance(ranks, Sequence) else [ranks] * len(self.clients)
+        return self._native.create_channel(
+            name,
+            unsigned("capacity", capacity),
+            unsigned("capacity_bytes", capacity_bytes, bits=64),
+            unsigned("producers", producers),
+            [groups] if isinstance(groups, str) else list(groups),
+            [unsigned("ranks", count) for count in each_hosts],
+            choice("remainder", remainder, get_args(Remainder)) + 1,
+            bool(durable),
+            "" if run is None else str(run),
+            unsigned("start_epoch", start_epoch),
+        )
+
+    def producer(
+        self,
+        channel: str,
+        *,
+        producer_id: str | int | None = None,
+        transport: Transport = "auto",
+        wait: float | None = 0,
+    ) -> FanOutProducer:
+        """Attaches a producer on every host. It starts at `epoch`, after `accepted_in_epoch`.
+
+        Args:
+            channel: Its name.
+            producer_id: Needed if the channel has several producers. A restart keeps it.
+            transport: "auto" uses shared memory where it can be reached.
+            wait: Seconds to wait for a channel that does not exist yet; None for no limit.
+        """
+        producer = FanOutProducer(
+            self._native.producer(
+                channel,
+                "" if producer_id is None else str(producer_id),
+                choice("transport", transport, get_args(Transport)),
+                seconds(wait),
+            )
+        )
+        self._streams.add(producer)
+        _open_streams.add(producer)
+        return producer
+
+    def close(self) -> None:
+        """Detaches the producers that are still open, and closes `clients`."""
+        _detach_all(self._streams, "its client was closed")
+        for client in self.clients:
+            client.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
