@@ -65,19 +65,6 @@ cc_library(
 )
 
 cc_library(
-    name = "health_service",
-    srcs = ["health_service.cc"],
-    hdrs = ["health_service.h"],
-    deps = [
-        ":health_grpc",
-        "//core/base:names",
-        "//core/rpc:grpc_status",
-        "//server/access:slots",
-        "//server/channel:registry",
-    ],
-)
-
-cc_library(
     name = "reflection_limit",
     hdrs = ["reflection_limit.h"],
     deps = [
@@ -171,5 +158,4 @@ cc_library(
 cc_proto(
     name = "health",
     root = ".",
-    service = True,
 )

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch._compile import _disable_dynamo
 from torch.nn.parallel import DistributedDataParallel
 
 from headrace import _native
@@ -75,7 +76,7 @@ class _TimedMethod:
         self._name = name
         self._function = getattr(type(wrapper), name)
 
-    @torch._disable_dynamo
+    @_disable_dynamo
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         self._job.begin_collective()
         try:
@@ -114,7 +115,7 @@ class _Backward:
         if self._has_comm_hook:  # It runs next, and may block.
             self._begin()
 
-    @torch._disable_dynamo
+    @_disable_dynamo
     def _after_gradients(self) -> None:
         self._begin()
         torch.autograd.Variable._execution_engine.queue_callback(self.end)
@@ -124,7 +125,7 @@ class _Backward:
             self._waiting = True
             self._job.begin_collective()
 
-    @torch._disable_dynamo
+    @_disable_dynamo
     def end(self, *gradients: Any) -> None:
         if self._waiting:
             self._waiting = False
