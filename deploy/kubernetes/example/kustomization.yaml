@@ -1,0 +1,15 @@
+# NOT RUN ON A CLUSTER. See docs/kubernetes.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: headrace
+resources:
+  - trainer.yaml
+  - producer.yaml
+images:
+  # Any image that has Python, PyTorch and Headrace's wheel.
+  - name: training
+    newName: registry.example.com/training
+    newTag: latest
+configMapGenerator:
+  - name: example-code
+    files: [train.py, produce.py]

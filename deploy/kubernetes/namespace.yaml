@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: headrace
+  labels:
+    # The lower levels forbid hostPath and hostNetwork.
+    pod-security.kubernetes.io/enforce: privileged
