@@ -21,9 +21,13 @@ ROUTES = (
     "/",
     "/healthz",
     "/metrics",
+    "/api/v1/status",
+    "/api/v1/activity",
     "/api/v1/channels",
     "/api/v1/jobs",
     "/api/v1/jobs/{job}",
+    "/api/v1/jobs/{job}/dump",
+    "/api/v1/jobs/{job}/passes",
     "/api/v1/jobs/{job}/proposals",
     "/api/v1/jobs/{job}/reports",
     "/api/v1/jobs/{job}/reports/{id}",
@@ -109,7 +113,7 @@ def _field_text(message, field):
 
 def flag_facts():
     text = " ".join(output(BIN / "headraced", "--help").decode().split())
-    for name, default in re.findall(r"--(\w+) \(.*?\); default: (.*?);", text):
+    for name, default in re.findall(r'--(\w+) \(.*?\); default: "?(.*?)"?;', text):
         yield f"daemon --{name}={default}"
 
 

@@ -147,7 +147,7 @@ def test_python_may_only_grow(old, new, broken):
 
 
 def test_flags_and_commands_are_read_from_their_help():
-    assert {'daemon --listen="127.0.0.1:7411"', "daemon --insecure=false"} <= {
+    assert {"daemon --listen=127.0.0.1:7411", "daemon --insecure=false"} <= {
         *interface.flag_facts()
     }
     command = "cli headrace dump set"
