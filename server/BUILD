@@ -128,6 +128,22 @@ cc_library(
 )
 
 cc_library(
+    name = "store_flags",
+    srcs = ["store_flags.cc"],
+    hdrs = ["store_flags.h"],
+    deps = [
+        "//core/base:status",
+        "//server/etcd",
+        "//server/etcd:etcd_store",
+        "//server/settings:sqlite_store",
+        "//server/settings:store",
+        "@system//:absl",
+        "@system//:absl_flags",
+        "@system//:glog",
+    ],
+)
+
+cc_library(
     name = "stream_session",
     hdrs = ["stream_session.h"],
     deps = [

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import headrace
+from tests.support.etcd import Etcd
 from tests.support.processes import BIN, ROOT, Daemon, Script
 from tests.support.secured import Secrets
 
@@ -29,6 +30,12 @@ def start_daemon(tmp_path):
 @pytest.fixture
 def secrets(tmp_path):
     return Secrets(tmp_path / "secrets")
+
+
+@pytest.fixture
+def etcd(tmp_path):
+    with Etcd(tmp_path / "etcd") as cluster:
+        yield cluster
 
 
 @pytest.fixture

@@ -227,6 +227,24 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "job_file_commands",
+    srcs = ["job_file_commands.cc"],
+    hdrs = ["job_file_commands.h"],
+    deps = [
+        ":context",
+        ":terminal",
+        "//core/base:file",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/dump:rule",
+        "//core/passes:pass_check",
+        "//core/settings:job_file",
+        "//proto/headrace/v1:job",
+        "@system//:cli11",
+    ],
+)
+
 cc_binary(
     name = "headrace",
     srcs = ["main.cc"],

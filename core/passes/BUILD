@@ -11,6 +11,21 @@ cc_library(
 )
 
 cc_library(
+    name = "pass_check",
+    srcs = ["pass_check.cc"],
+    hdrs = ["pass_check.h"],
+    deps = [
+        ":pass_edits",
+        ":pass_table",
+        ":stored_settings",
+        "//core/base:names",
+        "//core/base:status",
+        "//proto/headrace/v1:pass_settings",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "pass_edits",
     srcs = ["pass_edits.cc"],
     hdrs = ["pass_edits.h"],

@@ -20,8 +20,6 @@
 namespace headrace {
 namespace {
 
-constexpr size_t kMaxOptions = 64;
-constexpr size_t kMaxOptionBytes = 64 << 10;
 constexpr size_t kMaxFileNameBytes = 300;
 
 bool IsOptionKey(absl::string_view key) { return absl::StartsWithIgnoreCase(key, kOptionPrefix); }
@@ -111,8 +109,8 @@ absl::StatusOr<v1::PassFormat> TakeInductor(const PassTable& table,
 
 absl::StatusOr<v1::PassFormat> TakeOptions(const Setting& root, v1::PassSettings& own) {
   HEADRACE_ASSIGN_OR_RETURN(const auto members, root.Members());
-  if (members.size() > kMaxOptions) {
-    return InvalidArgument("there are more than ", kMaxOptions, " options");
+  if (members.size() > kMaxPassOptions) {
+    return InvalidArgument("there are more than ", kMaxPassOptions, " options");
   }
   std::map<std::string, std::string> options;
   for (const Setting& member : members) {
@@ -122,7 +120,7 @@ absl::StatusOr<v1::PassFormat> TakeOptions(const Setting& root, v1::PassSettings
     }
     HEADRACE_RETURN_IF_ERROR(CheckName("key", member.key()));
     HEADRACE_ASSIGN_OR_RETURN(std::string value, member.Text());
-    if (value.size() > kMaxOptionBytes) return member.Refuse("the limit is 64 KiB");
+    if (value.size() > kMaxPassOptionBytes) return member.Refuse("the limit is 64 KiB");
     options[absl::AsciiStrToLower(member.key())] = std::move(value);
   }
   own.clear_options();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
@@ -15,6 +16,15 @@ constexpr size_t kMaxListedNames = 50;
 }  // namespace
 
 bool IsAll(absl::string_view name) { return absl::EqualsIgnoreCase(name, kAllPasses); }
+
+absl::Status CheckKeptName(absl::string_view name) {
+  if (!name.empty() && name.size() <= kMaxNameBytes &&
+      std::ranges::none_of(name, absl::ascii_iscntrl)) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument(Quote(name), " is not a pass's name: use 1 to ", kMaxNameBytes,
+                         " bytes, with no control characters");
+}
 
 std::string FusionSectionName(v1::PassSection section) {
   return section == v1::PASS_SECTION_UB ? "UBFusion" : "GraphFusion";

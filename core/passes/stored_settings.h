@@ -29,8 +29,12 @@ inline constexpr char kPassListOption[] = "opt_module.pass";
 
 // Of one job, and of one request. An imported name that nothing knows counts as a switch.
 inline constexpr int kMaxPassSwitches = 4000;
+inline constexpr size_t kMaxPassOptions = 64;
+inline constexpr size_t kMaxPassOptionBytes = 64 << 10;
 
 bool IsAll(absl::string_view name);
+// Real files have placeholders for names, so these are looser than those of registered passes.
+absl::Status CheckKeptName(absl::string_view name);
 // "GraphFusion" or "UBFusion", as switch files have it.
 std::string FusionSectionName(v1::PassSection section);
 

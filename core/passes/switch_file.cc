@@ -14,16 +14,6 @@
 namespace headrace {
 namespace {
 
-// Real files have placeholders for names, so these are looser than those of registered passes.
-absl::Status CheckKeptName(absl::string_view name) {
-  if (!name.empty() && name.size() <= kMaxNameBytes &&
-      std::ranges::none_of(name, absl::ascii_iscntrl)) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument(Quote(name), " is not a pass's name: use 1 to ", kMaxNameBytes,
-                         " bytes, with no control characters");
-}
-
 // CANN refuses any other key, and to skip one would lose the switches under it.
 absl::Status AllowOnly(const Setting& object, const std::vector<std::string>& keys) {
   HEADRACE_RETURN_IF_ERROR(object.CheckKeys(keys, nullptr));

@@ -1,6 +1,22 @@
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
+    name = "job_file",
+    srcs = ["job_file.cc"],
+    hdrs = ["job_file.h"],
+    deps = [
+        "//core/base:file",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/base:units",
+        "//core/wire:text",
+        "//proto/headrace/v1:job_file",
+        "@system//:absl",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
     name = "snapshot",
     hdrs = ["snapshot.h"],
     deps = ["//proto/headrace/v1:settings"],

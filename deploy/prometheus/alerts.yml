@@ -75,6 +75,13 @@ groups:
         annotations:
           summary: Prometheus cannot scrape the daemon at {{ $labels.instance }}.
 
+      - alert: HeadraceSettingsStoreAway
+        expr: headrace_settings_store_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The daemon at {{ $labels.instance }} cannot reach etcd, and goes on with its last settings.
+
       - alert: HeadraceMemoryNearlyReserved
         expr: headrace_memory_reserved_bytes / headrace_memory_limit_bytes > 0.9
         for: 15m

@@ -102,6 +102,8 @@ tests:
       - {series: 'up{job="headrace",instance="a"}', values: 0x20}
       - {series: 'up{job="headrace",instance="b"}', values: 1x20}
       - {series: 'up{job="other",instance="c"}', values: 0x20}
+      - {series: 'headrace_settings_store_up{instance="a"}', values: 0x20}
+      - {series: 'headrace_settings_store_up{instance="b"}', values: 1 1 0 0 1x16}
       - {series: 'headrace_memory_limit_bytes{instance="a"}', values: 100x20}
       - {series: 'headrace_memory_reserved_bytes{instance="a"}', values: 95x20}
       - {series: 'headrace_memory_limit_bytes{instance="b"}', values: 100x20}
@@ -117,6 +119,11 @@ tests:
         exp_alerts:
           - exp_labels: {job: headrace, instance: a, severity: critical}
             exp_annotations: {summary: Prometheus cannot scrape the daemon at a.}
+      - eval_time: 3m
+        alertname: HeadraceSettingsStoreAway
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "The daemon at a cannot reach etcd, and goes on with its last settings."}
       - eval_time: 20m
         alertname: HeadraceMemoryNearlyReserved
         exp_alerts:

@@ -1,6 +1,20 @@
 package(default_visibility = ["//bazel:server_users"])
 
 cc_library(
+    name = "import",
+    srcs = ["import.cc"],
+    hdrs = ["import.h"],
+    deps = [
+        ":settings",
+        "//core/base:status",
+        "//core/dump:rule",
+        "//core/passes:pass_check",
+        "//proto/headrace/v1:job",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "settings",
     srcs = ["settings.cc"],
     hdrs = ["settings.h"],

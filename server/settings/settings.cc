@@ -2,6 +2,8 @@
 
 #include <google/protobuf/util/message_differencer.h>
 
+#include <thread>
+
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
 #include "core/base/names.h"
@@ -17,7 +19,7 @@ constexpr size_t kMaxSettingsBytes = 1 * kMiB;
 constexpr size_t kMaxAuthorBytes = 256;
 constexpr size_t kMaxSummaryBytes = 256;
 constexpr int kRevisionsPerPage = 100;
-constexpr int kMaxAttempts = 20;
+constexpr int kMaxAttempts = 50;
 
 absl::Status CheckChange(const std::string& job, const v1::ChangeOptions& options,
                          uint64_t latest) {
@@ -60,9 +62,14 @@ std::vector<std::string> Settings::Names() const {
   return names;
 }
 
+absl::Status Settings::CatchUp() { return Annotate(store_->CatchUp(), "nothing was changed"); }
+
 absl::StatusOr<v1::Revision> Settings::Change(const std::string& job,
                                               const v1::ChangeOptions& options,
                                               absl::string_view summary, Edit edit) {
+  // Outside the lock, so that callers do not wait in turn for a store that is away.
+  const absl::Status current = CatchUp();
+  if (options.has_if_revision()) HEADRACE_RETURN_IF_ERROR(current);
   MutexLock lock(change_mutex_);
   for (int attempt = 1;; ++attempt) {
     const v1::Snapshot before = SnapshotOf(job);
@@ -71,6 +78,8 @@ absl::StatusOr<v1::Revision> Settings::Change(const std::string& job,
     v1::Revision next;
     *next.mutable_settings() = before.own().settings();
     HEADRACE_RETURN_IF_ERROR(edit(before, *next.mutable_settings()));
+    // Only now, as an edit that finds nothing to change needs no store.
+    HEADRACE_RETURN_IF_ERROR(current);
     if (const size_t size = next.settings().ByteSizeLong(); size > kMaxSettingsBytes) {
       return InvalidArgument("the settings would take ", FormatBytes(size), "; the limit is ",
                              FormatBytes(kMaxSettingsBytes));
@@ -79,11 +88,14 @@ absl::StatusOr<v1::Revision> Settings::Change(const std::string& job,
     next.set_author(options.author().empty() ? "unknown" : options.author());
     next.set_summary(std::string(Clip(summary, kMaxSummaryBytes)));
     *next.mutable_create_time() = ToTimestamp(absl::Now());
-    const absl::Status stored = store_->Append(job, next);
+    const absl::Status stored = store_->Append(job, before.own(), next);
     if (stored.ok()) return next;
+    if (absl::IsUnavailable(stored)) return stored;
     if (!absl::IsAborted(stored) || attempt == kMaxAttempts) {
       return Annotate(stored, "nothing was changed");
     }
+    // Lest the same daemon lose every race.
+    std::this_thread::sleep_for(std::chrono::milliseconds(RandomToken() % attempt));
   }
 }
 
@@ -108,8 +120,9 @@ absl::StatusOr<v1::ListRevisionsResponse> Settings::History(
 }
 
 absl::StatusOr<v1::RollBackJobResponse> Settings::RollBack(
-    const v1::RollBackJobRequest& request, absl::FunctionRef<void(v1::DumpRule&)> renew) {
+    const v1::RollBackJobRequest& request, absl::FunctionRef<absl::Status(v1::DumpRule&)> renew) {
   const std::string& job = request.job();
+  HEADRACE_RETURN_IF_ERROR(CatchUp());
   const uint64_t latest = Latest(job)->revision();
   if (latest == 0) return FailedPrecondition("job ", Quote(job), " has no changes to roll back");
   const uint64_t target = request.has_revision() ? request.revision() : latest - 1;
@@ -128,7 +141,7 @@ absl::StatusOr<v1::RollBackJobResponse> Settings::RollBack(
     const v1::DumpRule& current = before.own().settings().dump();
     settings.mutable_dump()->set_id(current.id());
     if (!google::protobuf::util::MessageDifferencer::Equals(settings.dump(), current))
-      renew(*settings.mutable_dump());
+      return renew(*settings.mutable_dump());
     return absl::OkStatus();
   };
   v1::RollBackJobResponse response;
@@ -138,10 +151,15 @@ absl::StatusOr<v1::RollBackJobResponse> Settings::RollBack(
 }
 
 absl::Status Settings::Delete(const v1::DeleteJobRequest& request) {
+  HEADRACE_RETURN_IF_ERROR(CatchUp());
   MutexLock lock(change_mutex_);
-  const uint64_t latest = Latest(request.job())->revision();
-  HEADRACE_RETURN_IF_ERROR(CheckChange(request.job(), request.change(), latest));
-  return store_->Remove(request.job(), latest);
+  absl::Status removed = absl::AbortedError("");
+  for (int attempt = 1; absl::IsAborted(removed) && attempt <= kMaxAttempts; ++attempt) {
+    const std::shared_ptr<const v1::Revision> latest = Latest(request.job());
+    HEADRACE_RETURN_IF_ERROR(CheckChange(request.job(), request.change(), latest->revision()));
+    removed = store_->Remove(request.job(), *latest);
+  }
+  return removed;
 }
 
 Settings::Subscription Settings::Subscribe(std::string job,

@@ -37,14 +37,18 @@ class Settings {
   // Of the jobs that have settings, in order.
   std::vector<std::string> Names() const;
 
+  const SettingsStore& store() const { return *store_; }
+  // Waits for the changes that other daemons have confirmed so far. Each change does so itself.
+  absl::Status CatchUp();
+
   // See v1.ChangeOptions.
   absl::StatusOr<v1::Revision> Change(const std::string& job, const v1::ChangeOptions& options,
                                       absl::string_view summary, Edit edit);
   // See v1.JobService.
   absl::StatusOr<v1::ListRevisionsResponse> History(const v1::ListRevisionsRequest& request);
-  // `renew` gets a dump rule that comes back, so that it can start afresh.
-  absl::StatusOr<v1::RollBackJobResponse> RollBack(const v1::RollBackJobRequest& request,
-                                                   absl::FunctionRef<void(v1::DumpRule&)> renew);
+  // `renew` gets a dump rule that comes back, so that it can start afresh, or be refused.
+  absl::StatusOr<v1::RollBackJobResponse> RollBack(
+      const v1::RollBackJobRequest& request, absl::FunctionRef<absl::Status(v1::DumpRule&)> renew);
   absl::Status Delete(const v1::DeleteJobRequest& request);
 
   // Calls `changed` after each change to the snapshot of `job`, or of any job if that is empty,

@@ -32,11 +32,14 @@ class SqliteStore final : public SettingsStore {
     return absl::OkStatus();
   }
 
-  absl::Status Append(const std::string& job, const v1::Revision& revision) override {
+  absl::Status CatchUp() override { return absl::OkStatus(); }
+
+  absl::Status Append(const std::string& job, const v1::Revision& latest,
+                      const v1::Revision& revision) override {
     const uint64_t number = revision.revision();
     MutexLock lock(mutex_);
     HEADRACE_RETURN_IF_ERROR(database_->Transact([&] {
-      HEADRACE_RETURN_IF_ERROR(CheckLatest(job, number - 1));
+      HEADRACE_RETURN_IF_ERROR(CheckLatest(job, latest));
       HEADRACE_RETURN_IF_ERROR(database_
                                    ->Run("INSERT INTO revisions VALUES (?, ?, ?)",
                                          {job, number, revision.SerializeAsString()})
@@ -50,7 +53,7 @@ class SqliteStore final : public SettingsStore {
     return absl::OkStatus();
   }
 
-  absl::Status Remove(const std::string& job, uint64_t latest) override {
+  absl::Status Remove(const std::string& job, const v1::Revision& latest) override {
     MutexLock lock(mutex_);
     HEADRACE_RETURN_IF_ERROR(database_->Transact([&] {
       HEADRACE_RETURN_IF_ERROR(CheckLatest(job, latest));
@@ -71,6 +74,9 @@ class SqliteStore final : public SettingsStore {
     return Parse(job, rows[0][0]);
   }
 
+  std::string name() const override { return "sqlite"; }
+  absl::Status fault() const override { return absl::OkStatus(); }
+
  private:
   absl::StatusOr<v1::Revision> Parse(const std::string& job, const std::string& bytes) const {
     if (v1::Revision revision; revision.ParseFromString(bytes)) return revision;
@@ -78,12 +84,16 @@ class SqliteStore final : public SettingsStore {
         absl::StrCat(database_->path().string(), " holds a damaged revision of job ", Quote(job)));
   }
 
-  absl::Status CheckLatest(const std::string& job, uint64_t expected) {
+  absl::Status CheckLatest(const std::string& job, const v1::Revision& expected) {
     HEADRACE_ASSIGN_OR_RETURN(
         const auto rows,
-        database_->Run("SELECT ifnull(max(revision), 0) FROM revisions WHERE job = ?", {job}));
-    if (rows[0][0] == absl::StrCat(expected)) return absl::OkStatus();
-    return absl::AbortedError(absl::StrCat("job ", Quote(job), " is at revision ", rows[0][0]));
+        database_->Run("SELECT message FROM revisions WHERE job = ? ORDER BY revision DESC LIMIT 1",
+                       {job}));
+    HEADRACE_ASSIGN_OR_RETURN(const v1::Revision latest,
+                              Parse(job, rows.empty() ? "" : rows[0][0]));
+    if (IsSameRevision(latest, expected)) return absl::OkStatus();
+    return absl::AbortedError(
+        absl::StrCat("job ", Quote(job), " is at revision ", latest.revision()));
   }
 
   Mutex mutex_;  // Around every use of the database.

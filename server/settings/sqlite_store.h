@@ -9,6 +9,9 @@
 
 namespace headrace::server {
 
+// In the state folder.
+inline constexpr char kSqliteStoreFile[] = "settings.db";
+
 // The store of one daemon alone. It creates the file if there is none.
 absl::StatusOr<std::unique_ptr<SettingsStore>> OpenSqliteStore(const std::filesystem::path& path);
 

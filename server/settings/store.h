@@ -14,6 +14,12 @@ namespace headrace::server {
 // A store keeps this many of each job's revisions.
 inline constexpr uint64_t kKeptRevisions = 1000;
 
+// The number alone does not tell, as a job can be deleted and made again.
+inline bool IsSameRevision(const v1::Revision& a, const v1::Revision& b) {
+  return a.revision() == b.revision() && a.create_time().seconds() == b.create_time().seconds() &&
+         a.create_time().nanos() == b.create_time().nanos();
+}
+
 // Keeps every job's revisions. Other daemons may share it. Thread-safe.
 class SettingsStore {
  public:
@@ -26,16 +32,27 @@ class SettingsStore {
   // each change, in order and one at a time. It must not call the store.
   virtual absl::Status Follow(Follower follower) = 0;
 
-  // ABORTED unless `revision` is the one after the job's latest. On success it would
-  // survive a crash, and the follower has had it.
-  virtual absl::Status Append(const std::string& job, const v1::Revision& revision) = 0;
+  // Returns once the follower has had every change that was confirmed before, by any daemon.
+  virtual absl::Status CatchUp() = 0;
 
-  // Removes all the job's revisions. ABORTED unless `latest` is its latest.
-  virtual absl::Status Remove(const std::string& job, uint64_t latest) = 0;
+  // Stores `next`, whose number is the one after that of `latest`. ABORTED unless `latest` is the
+  // job's latest; the follower has then had a newer one. On success the change would survive a
+  // crash, and the follower has had it. Only after UNAVAILABLE may it be stored in spite of an
+  // error, and that message says whether.
+  virtual absl::Status Append(const std::string& job, const v1::Revision& latest,
+                              const v1::Revision& next) = 0;
+
+  // Removes all the job's revisions, on the same terms.
+  virtual absl::Status Remove(const std::string& job, const v1::Revision& latest) = 0;
 
   // Nothing if the revision is not kept.
   virtual absl::StatusOr<std::optional<v1::Revision>> Read(const std::string& job,
                                                            uint64_t revision) = 0;
+
+  // For people, with no secret.
+  virtual std::string name() const = 0;
+  // Why changes cannot be made or heard of at the moment. It does not wait.
+  virtual absl::Status fault() const = 0;
 };
 
 }  // namespace headrace::server

@@ -98,6 +98,25 @@ cc_test(
 )
 
 cc_test(
+    name = "store_test",
+    size = "small",
+    srcs = ["store_test.cc"],
+    deps = [
+        "//core/base:file",
+        "//core/base:mutex",
+        "//core/base:units",
+        "//core/wire:timestamp",
+        "//server/etcd:etcd_store",
+        "//server/etcd:store_layout",
+        "//server/settings",
+        "//server/settings:sqlite_store",
+        "//tests/support:matchers",
+        "@system//:absl",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
     name = "trace_reader_test",
     size = "small",
     srcs = ["trace_reader_test.cc"],

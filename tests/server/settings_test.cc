@@ -80,27 +80,6 @@ TEST_F(SettingsTest, AWatcherHearsOfItsJobAndOfDefaultOnly) {
   EXPECT_EQ(watcher.Next(Clock::now())->fallback().settings().dump().path(), "b");
 }
 
-TEST(SqliteStoreTest, AppendsOnlyTheNextRevisionAndKeepsTheLastThousand) {
-  const auto store = *OpenSqliteStore(":memory:");
-  uint64_t followed = 0;
-  ASSERT_OK(store->Follow(
-      [&](const std::string&, v1::Revision latest) { followed = latest.revision(); }));
-  v1::Revision revision;
-  for (uint64_t number = 1; number <= kKeptRevisions + 2; ++number) {
-    revision.set_revision(number);
-    ASSERT_OK(store->Append("job", revision));
-  }
-  EXPECT_TRUE(absl::IsAborted(store->Append("job", revision)));
-  EXPECT_TRUE(absl::IsAborted(store->Append("new", revision)));
-  EXPECT_TRUE(absl::IsAborted(store->Remove("job", 1)));
-  EXPECT_EQ(followed, kKeptRevisions + 2);
-  EXPECT_FALSE(store->Read("job", 2)->has_value());
-  EXPECT_TRUE(store->Read("job", 3)->has_value());
-  ASSERT_OK(store->Remove("job", followed));
-  EXPECT_EQ(followed, 0);
-  EXPECT_FALSE(store->Read("job", 3)->has_value());
-}
-
 TEST(DatabaseTest, MigratesForwardWholeOrNotAtAllAndRefusesALaterSchema) {
   const std::filesystem::path path = ScratchPath();
   const char* const schema[] = {"CREATE TABLE t (a); INSERT INTO t VALUES (7)",

@@ -125,3 +125,13 @@ cc_proto(
     root = "proto",
     service = True,
 )
+
+cc_proto(
+    name = "job_file",
+    imports = [
+        ":dump_rule",
+        ":pass_settings",
+        ":settings",
+    ],
+    root = "proto",
+)
