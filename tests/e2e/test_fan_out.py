@@ -390,6 +390,9 @@ RANK = """
         if name == "alone":
             say([int(batch["id"]) for batch in ChannelDataset(client, name)])
             continue
+        if name == "deserted":
+            store = torch.distributed.group.WORLD.get_group_store()
+            store.set_timeout(datetime.timedelta(seconds=1))
         steps = []
         try:
             with ChannelDataset(client, name, rank=local_rank) as dataset:
@@ -462,6 +465,10 @@ def test_a_distributed_job_resumes_at_the_same_round_on_all_hosts(daemons, hosts
     with hosts.clients[0].producer("alone") as producer:
         push(producer, range(3))
     assert train("alone", ranks[:1]) == [[0, 1, 2]]
+
+    crashed_job("deserted", (0, 0))
+    (said,) = train("deserted", ranks[:1])
+    assert said.startswith("TimeoutError") and "absent ranks are [1, 2]" in said
 
 
 def test_the_example():
