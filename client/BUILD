@@ -58,10 +58,12 @@ cc_library(
         "//client/job:rank_state",
         "//client/stream:pop_stream",
         "//client/stream:push_stream",
+        "//core/base:host_name",
         "//core/base:names",
         "//core/base:status",
         "//core/settings:snapshot",
         "//core/wire:methods",
+        "//core/wire:silent_daemons",
         "//proto/headrace/v1:channel",
         "//proto/headrace/v1:daemon",
         "//proto/headrace/v1:dump",
@@ -176,7 +178,10 @@ cc_library(
     name = "identity",
     srcs = ["identity.cc"],
     hdrs = ["identity.h"],
-    deps = ["@system//:absl"],
+    deps = [
+        "//core/base:host_name",
+        "@system//:absl",
+    ],
 )
 
 cc_library(

@@ -4,12 +4,13 @@
 #include "client/client.h"
 #include "client/connection.h"
 #include "client/fork_guard.h"
-#include "client/identity.h"
 #include "client/job/rank_state.h"
 #include "client/profile_stream.h"
+#include "core/base/host_name.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
 #include "core/settings/snapshot.h"
+#include "core/wire/silent_daemons.h"
 
 namespace headrace {
 namespace {
@@ -51,8 +52,12 @@ std::string LateRanks(const std::string& job, const v1::GetDumpStatusResponse& s
       late.emplace_back("and more");
       break;
     }
-    late.push_back(absl::StrCat("rank ", rank.rank(), " (in step ", rank.step(), ")"));
+    late.push_back(absl::StrCat("rank ", rank.rank(), " (in step ", rank.step(),
+                                rank.daemon().empty() ? "" : ", at ", rank.daemon(), ")"));
   }
+  if (!status.silent_daemons().empty())
+    return absl::StrCat("the change is stored, but ", DescribeSilent(status.silent_daemons()),
+                        ", so its ranks may lack it");
   if (late.empty()) return "";
   return absl::StrCat("the change is stored, and in job ", Quote(job),
                       " it applies at the next step() of ", absl::StrJoin(late, ", "));
@@ -96,6 +101,7 @@ absl::StatusOr<v1::GetDumpStatusResponse> Client::WaitForRanks(const std::string
                                                                absl::Duration timeout) const {
   const Time deadline = DeadlineAfter(timeout);
   LongWait long_wait;
+  Time all_answered = long_wait.start();
   HEADRACE_ASSIGN_OR_RETURN(std::vector<std::string> jobs, JobsBehind(*this, job));
   while (true) {
     HEADRACE_ASSIGN_OR_RETURN(v1::GetDumpStatusResponse status, StatusOf(*this, jobs.back()));
@@ -107,6 +113,9 @@ absl::StatusOr<v1::GetDumpStatusResponse> Client::WaitForRanks(const std::string
     }
     const Time now = Clock::now();
     if (now >= deadline) return absl::DeadlineExceededError(late);
+    // A daemon may be restarting, but a dead one would keep this waiting for ever.
+    if (status.silent_daemons().empty()) all_answered = now;
+    if (now - all_answered >= kLongWait) return absl::UnavailableError(late);
     if (long_wait.Due()) connection_->Log(absl::StrCat("still waiting: ", late));
     std::this_thread::sleep_for(std::min(deadline - now, kPollInterval / 4));
     if (connection_->Interrupted())

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "core/base/host_name.h"
 
 namespace headrace {
 
@@ -15,12 +16,6 @@ std::string DefaultAuthor() {
   std::array<char, 4096> strings;
   getpwuid_r(geteuid(), &entry, strings.data(), strings.size(), &found);
   return absl::StrCat(found ? found->pw_name : absl::StrCat(geteuid()), "@", HostName());
-}
-
-std::string HostName() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
 }
 
 }  // namespace headrace

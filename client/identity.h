@@ -8,8 +8,6 @@ namespace headrace {
 // USER@HOST, as the author of a change.
 std::string DefaultAuthor();
 
-std::string HostName();
-
 }  // namespace headrace
 
 #endif  // HEADRACE_CLIENT_IDENTITY_H_

@@ -20,10 +20,13 @@ cc_library(
         "//core/base:status",
         "//core/base:version",
         "//core/wire:methods",
+        "//core/wire:text",
         "//proto/headrace/v1:daemon",
         "//server/access:caller",
         "//server/access:policy",
         "//server/channel:pop_session",
+        "//server/fleet",
+        "//server/proposals/live:survey_ranks",
         "@system//:absl",
         "@system//:protobuf",
     ],
@@ -54,7 +57,6 @@ cc_library(
     srcs = ["features.cc"],
     hdrs = ["features.h"],
     deps = [
-        "//core/base:file",
         "//core/base:status",
         "//server/activity:channel_history",
         "//server/channel:registry",
@@ -63,8 +65,26 @@ cc_library(
         "//server/passes:pass_control",
         "//server/proposals:advisor",
         "//server/settings",
-        "//server/settings:sqlite_store",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "fleet_flags",
+    srcs = ["fleet_flags.cc"],
+    hdrs = ["fleet_flags.h"],
+    # As for headraced.
+    copts = ["-fvisibility=default"],
+    deps = [
+        ":address",
+        "//core/base:host_name",
+        "//core/base:names",
+        "//core/base:status",
+        "//server/access:certificates",
+        "//server/fleet",
+        "@system//:absl",
+        "@system//:absl_flags",
+        "@system//:glog",
     ],
 )
 
@@ -91,7 +111,6 @@ cc_library(
         "//core/base:clock",
         "//core/base:file",
         "//core/base:status",
-        "//server/rpc:listener",
         "@system//:absl",
         "@system//:glog",
     ],
@@ -105,8 +124,10 @@ cc_binary(
     deps = [
         ":api",
         ":features",
+        ":fleet_flags",
         ":host",
         ":signals",
+        ":store_flags",
         "//core/base:status",
         "//core/base:units",
         "//core/base:version",
@@ -131,6 +152,8 @@ cc_library(
     name = "store_flags",
     srcs = ["store_flags.cc"],
     hdrs = ["store_flags.h"],
+    # As for headraced.
+    copts = ["-fvisibility=default"],
     deps = [
         "//core/base:status",
         "//server/etcd",

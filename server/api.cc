@@ -7,15 +7,20 @@
 #include "core/base/status.h"
 #include "core/base/version.h"
 #include "core/wire/methods.h"
+#include "core/wire/text.h"
 #include "headrace/v1/daemon.pb.h"
 #include "server/access/policy.h"
 #include "server/channel/pop_session.h"
 #include "server/features.h"
+#include "server/fleet/fleet.h"
+#include "server/proposals/live/survey_ranks.h"
 
 namespace headrace::server {
 namespace {
 
 using Message = google::protobuf::Message;
+
+constexpr size_t kMaxFaultBytes = 1000;
 
 absl::Status Deliver(absl::Status status, Message&) { return status; }
 
@@ -49,6 +54,24 @@ auto VisiblePage(Request request, List list, Entries entries, Visible visible) {
   }
 }
 
+Surveyor OthersIn(Fleet* fleet, const Caller& caller) {
+  return [fleet, &caller](const v1::SurveyRanksRequest& request) {
+    return fleet ? fleet->SurveyOthers(caller, request) : Survey();
+  };
+}
+
+// For a feature's function that takes the request, the caller and a Surveyor.
+auto WithSurvey(Fleet* fleet, auto function, auto* feature) {
+  return [=](const auto& request, const Caller& caller) {
+    return (feature->*function)(request, caller, OthersIn(fleet, caller));
+  };
+}
+
+absl::Status NoFleet() {
+  return FailedPrecondition(
+      "this daemon is in no fleet; start it with --settings_store=etcd://HOST:PORT");
+}
+
 }  // namespace
 
 template <typename Request, typename Answer>
@@ -63,7 +86,9 @@ void Api::Serve(Answer answer) {
   };
 }
 
-Api::Api(Features& features, const Paths& paths) : features_(features) {
+Api::Api(Features& features, const Paths& paths, Fleet* fleet)
+    : features_(features), fleet_(fleet) {
+  ServeFleet();
   ServeStatus(paths);
   ServeChannels();
   ServeJobs();
@@ -78,7 +103,7 @@ std::vector<const google::protobuf::ServiceDescriptor*> Api::Services() {
        {v1::GetStatusRequest::descriptor(), v1::GetChannelRequest::descriptor(),
         v1::GetJobRequest::descriptor(), v1::GetDumpRuleRequest::descriptor(),
         v1::GetPassRequest::descriptor(), v1::GetReportRequest::descriptor(),
-        v1::ListActivityRequest::descriptor()}) {
+        v1::ListActivityRequest::descriptor(), v1::ListDaemonsRequest::descriptor()}) {
     services.push_back(request->file()->service(0));
   }
   return services;
@@ -91,27 +116,49 @@ absl::Status Api::Call(const Caller& caller, Message& request, Message& response
   if (handler == handlers_.end()) return absl::UnimplementedError(method->name());
   if (v1::ChangeOptions* change = ChangeOptionsOf(request); change && !caller.name.empty())
     change->set_author(caller.name);
-  return WithoutOtherNames(caller, handler->second(caller, request, response));
+  // A change may name a job that another daemon has only just made.
+  if (ChangeOptionsOf(request) != nullptr) features_.settings->CatchUp().IgnoreError();
+  const auto local = std::bind_front(handler->second, std::cref(caller));
+  if (fleet_ != nullptr)
+    return WithoutOtherNames(caller, fleet_->Call(caller, request, response, local));
+  const auto* daemon = request.GetDescriptor()->FindFieldByName("daemon");
+  if (daemon != nullptr && request.GetReflection()->HasField(request, daemon)) return NoFleet();
+  return WithoutOtherNames(caller, local(request, response));
+}
+
+void Api::ServeFleet() {
+  Serve<v1::ListDaemonsRequest>(
+      [this](const auto&, const Caller& caller) -> absl::StatusOr<v1::ListDaemonsResponse> {
+        if (fleet_ == nullptr) return NoFleet();
+        return fleet_->ListDaemons(caller);
+      });
+  Serve<v1::SurveyRanksRequest>([this](const auto& request, const Caller& caller) {
+    return SurveyRanks(features_.jobs->ranks(), *features_.history, caller, request);
+  });
 }
 
 void Api::ServeStatus(const Paths& paths) {
   Registry& channels = *features_.channels;
-  Serve<v1::GetStatusRequest>(
-      [&channels, paths, started = Clock::now()](const auto&, const Caller& caller) {
-        v1::GetStatusResponse response;
-        response.set_version(kVersion);
-        response.set_instance_id(channels.instance_id());
-        response.set_pid(getpid());
-        response.set_uptime_seconds(Seconds(Clock::now() - started));
-        response.set_state_dir(paths.state_dir);
-        response.set_socket_path(paths.socket);
-        response.set_memory_limit_bytes(channels.options().memory_limit_bytes);
-        response.set_memory_reserved_bytes(channels.reserved_bytes());
-        response.set_channel_count(channels.size());
-        response.set_token_name(caller.name);
-        response.set_role(NameOf(caller.role));
-        return response;
-      });
+  Serve<v1::GetStatusRequest>([this, &channels, paths, fleet = fleet_, started = Clock::now()](
+                                  const auto&, const Caller& caller) {
+    v1::GetStatusResponse response;
+    response.set_version(kVersion);
+    response.set_instance_id(channels.instance_id());
+    response.set_pid(getpid());
+    response.set_uptime_seconds(Seconds(Clock::now() - started));
+    response.set_state_dir(paths.state_dir);
+    response.set_socket_path(paths.socket);
+    response.set_memory_limit_bytes(channels.options().memory_limit_bytes);
+    response.set_memory_reserved_bytes(channels.reserved_bytes());
+    response.set_channel_count(channels.size());
+    if (fleet != nullptr) response.set_fleet_address(fleet->address());
+    response.set_token_name(caller.name);
+    response.set_role(NameOf(caller.role));
+    const SettingsStore& store = features_.settings->store();
+    response.set_settings_store(store.name());
+    response.set_settings_store_fault(WireText(store.fault().message(), kMaxFaultBytes));
+    return response;
+  });
 }
 
 void Api::ServeChannels() {
@@ -158,7 +205,8 @@ void Api::ServeJobs() {
         HEADRACE_RETURN_IF_ERROR(jobs->CheckExists(request.job()));
         return jobs->settings().History(request);
       });
-  Serve<v1::RollBackJobRequest>(std::bind_front(&DumpControl::RollBack, features_.dumps.get()));
+  Serve<v1::RollBackJobRequest>(WithSurvey(fleet_, &DumpControl::RollBack, features_.dumps.get()));
+  Serve<v1::ImportJobRequest>(WithSurvey(fleet_, &DumpControl::Import, features_.dumps.get()));
   Serve<v1::DeleteJobRequest>(std::bind_front(&Jobs::Delete, jobs));
   Serve<v1::RegisterOperatorsRequest>(
       [jobs](const auto& request) -> absl::StatusOr<v1::RegisterOperatorsResponse> {
@@ -177,17 +225,24 @@ void Api::ServeJobs() {
 
 void Api::ServeDumps() {
   DumpControl* dumps = features_.dumps.get();
-  Serve<v1::SetDumpRuleRequest>([dumps](const auto& request, const Caller& caller) {
-    absl::StatusOr<v1::SetDumpRuleResponse> response = dumps->Set(request);
+  Serve<v1::SetDumpRuleRequest>([this, dumps](const auto& request, const Caller& caller) {
+    absl::StatusOr<v1::SetDumpRuleResponse> response =
+        dumps->Set(request, caller, OthersIn(fleet_, caller));
     if (!response.ok()) return response;
     for (std::string& warning : *response->mutable_warnings())
       warning = WithoutOtherNames(caller, warning);
     return response;
   });
-  Serve<v1::UpdateDumpRuleRequest>(std::bind_front(&DumpControl::Update, dumps));
+  Serve<v1::UpdateDumpRuleRequest>(WithSurvey(fleet_, &DumpControl::Update, dumps));
   Serve<v1::GetDumpRuleRequest>(std::bind_front(&DumpControl::Get, dumps));
   Serve<v1::CheckDumpRequest>(std::bind_front(&DumpControl::Check, dumps));
-  Serve<v1::GetDumpStatusRequest>(std::bind_front(&DumpControl::Status, dumps));
+  Serve<v1::GetDumpStatusRequest>([dumps](const auto& request, const Caller& caller) {
+    absl::StatusOr<v1::GetDumpStatusResponse> response = dumps->Status(request);
+    if (!response.ok()) return response;
+    for (auto& channel : *response->mutable_channels())
+      channel.mutable_dump()->set_detail(WithoutOtherNames(caller, channel.dump().detail()));
+    return response;
+  });
   Serve<v1::ListDumpsRequest>(std::bind_front(&DumpControl::List, dumps));
   Serve<v1::DeleteDumpsRequest>(std::bind_front(&DumpControl::Delete, dumps));
   Serve<v1::ListDumpFilesRequest>(std::bind_front(&DumpDir::ListFiles, features_.dump_dir.get()));
@@ -209,7 +264,7 @@ void Api::ServePasses() {
 void Api::ServeProposals() {
   Advisor* advisor = features_.advisor.get();
   Serve<v1::ListProposersRequest>([advisor](const auto&) { return advisor->ListProposers(); });
-  Serve<v1::AnalyzeJobRequest>(std::bind_front(&Advisor::AnalyzeJob, advisor));
+  Serve<v1::AnalyzeJobRequest>(WithSurvey(fleet_, &Advisor::AnalyzeJob, advisor));
   Serve<v1::ListReportsRequest>(
       [advisor](const auto& request) { return advisor->ListReports(request.job()); });
   Serve<v1::GetReportRequest>(

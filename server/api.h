@@ -12,6 +12,7 @@
 
 namespace headrace::server {
 
+class Fleet;
 struct Features;
 
 // Every unary RPC, with no transport: the one way from the edges to the features, and so the one
@@ -26,8 +27,8 @@ class Api {
     std::string socket;
   };
 
-  // `features` must outlive this.
-  Api(Features& features, const Paths& paths);
+  // `features` must outlive this, and so must `fleet`, which is null where there is none.
+  Api(Features& features, const Paths& paths, Fleet* fleet = nullptr);
 
   // Those of proto/headrace/v1.
   static std::vector<const google::protobuf::ServiceDescriptor*> Services();
@@ -43,6 +44,7 @@ class Api {
   }
 
   Features& features() const { return features_; }
+  Fleet* fleet() const { return fleet_; }
 
  private:
   using Handler = std::function<absl::Status(const Caller&, const Message&, Message&)>;
@@ -52,6 +54,7 @@ class Api {
   template <typename Request, typename Answer>
   void Serve(Answer answer);
 
+  void ServeFleet();
   void ServeStatus(const Paths& paths);
   void ServeChannels();
   void ServeJobs();
@@ -60,6 +63,7 @@ class Api {
   void ServeProposals();
 
   Features& features_;
+  Fleet* const fleet_;
   std::map<const google::protobuf::Descriptor*, Handler> handlers_;
 };
 

@@ -1,17 +1,15 @@
 #include "server/features.h"
 
-#include "core/base/file.h"
 #include "core/base/status.h"
-#include "server/settings/sqlite_store.h"
 
 namespace headrace::server {
 
-absl::StatusOr<std::unique_ptr<Features>> Features::Open(const Options& options) {
+absl::StatusOr<std::unique_ptr<Features>> Features::Open(const Options& options,
+                                                         std::unique_ptr<SettingsStore> store) {
   auto self = std::make_unique<Features>();
-  HEADRACE_RETURN_IF_ERROR(MakeFolder(options.state_dir));
-  HEADRACE_ASSIGN_OR_RETURN(auto store, OpenSqliteStore(options.state_dir / "settings.db"));
   HEADRACE_ASSIGN_OR_RETURN(self->settings, Settings::Open(std::move(store)));
-  self->jobs = std::make_unique<Jobs>(*self->settings, options.state_dir / "jobs");
+  self->jobs =
+      std::make_unique<Jobs>(*self->settings, options.state_dir / "jobs", options.jobs_elsewhere);
   self->passes = std::make_unique<PassControl>(*self->jobs);
   self->dump_dir = std::make_unique<DumpDir>(options.dump_dir);
   self->tap = std::make_unique<ChannelTap>(*self->jobs, *self->dump_dir);

@@ -23,9 +23,11 @@ struct Features {
     // See Registry::Options.
     uint64_t memory_limit_bytes = 0;
     Duration stall_timeout = std::chrono::seconds(30);
+    Jobs::Elsewhere jobs_elsewhere;
   };
 
-  static absl::StatusOr<std::unique_ptr<Features>> Open(const Options& options);
+  static absl::StatusOr<std::unique_ptr<Features>> Open(const Options& options,
+                                                        std::unique_ptr<SettingsStore> store);
 
   std::unique_ptr<Settings> settings;
   std::unique_ptr<Jobs> jobs;

@@ -1,4 +1,4 @@
-#include "server/rpc/listener.h"
+#include "server/listener.h"
 
 #include <glog/logging.h>
 #include <netdb.h>

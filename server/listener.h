@@ -1,5 +1,5 @@
-#ifndef HEADRACE_SERVER_RPC_LISTENER_H_
-#define HEADRACE_SERVER_RPC_LISTENER_H_
+#ifndef HEADRACE_SERVER_LISTENER_H_
+#define HEADRACE_SERVER_LISTENER_H_
 
 #include <sys/types.h>
 
@@ -60,4 +60,4 @@ class Listener {
 
 }  // namespace headrace::server
 
-#endif  // HEADRACE_SERVER_RPC_LISTENER_H_
+#endif  // HEADRACE_SERVER_LISTENER_H_

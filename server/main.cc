@@ -17,12 +17,14 @@
 #include "core/base/version.h"
 #include "server/api.h"
 #include "server/features.h"
+#include "server/fleet_flags.h"
 #include "server/host.h"
 #include "server/http/http_server.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/handover_server.h"
 #include "server/rpc/rpc_server.h"
 #include "server/signals.h"
+#include "server/store_flags.h"
 
 ABSL_FLAG(std::string, listen, "127.0.0.1:7411", "HOST:PORT to serve gRPC on; port 0 picks one.");
 ABSL_FLAG(std::string, http_listen, "127.0.0.1:7412",
@@ -158,11 +160,9 @@ std::unique_ptr<Certificates> NewCertificates() {
                                                             absl::GetFlag(FLAGS_tls_client_ca)});
 }
 
-// A fault in one file does not keep the other from being loaded.
-absl::Status LoadSecrets(Tokens& tokens, Certificates* certificates) {
-  absl::Status status = Annotate(tokens.Load(), "--tokens_file");
-  if (certificates != nullptr) status.Update(Annotate(certificates->Load(), "TLS"));
-  return status;
+void LogReload(const char* what, const absl::Status& status) {
+  LOG_IF(INFO, status.ok()) << "Reloaded the " << what;
+  LOG_IF(ERROR, !status.ok()) << "The " << what << " stay as they were: " << status.message();
 }
 
 void ServeUntilStopped(const Signals& signals, Tokens& tokens, Certificates* certificates) {
@@ -170,11 +170,8 @@ void ServeUntilStopped(const Signals& signals, Tokens& tokens, Certificates* cer
     const Signals::Event event = signals.Await(absl::GetFlag(FLAGS_stop_with_stdin), -1);
     if (event == Signals::Event::kStop) return;
     if (event != Signals::Event::kReload) continue;
-    if (const absl::Status loaded = LoadSecrets(tokens, certificates); loaded.ok()) {
-      LOG(INFO) << "Reloaded the tokens and certificates";
-    } else {
-      LOG(ERROR) << "Not reloaded, so what was read before still holds: " << loaded.message();
-    }
+    if (certificates != nullptr) LogReload("certificates", certificates->Load());
+    if (tokens.required()) LogReload("tokens", tokens.Load());
   }
 }
 
@@ -197,7 +194,8 @@ absl::Status Run() {
   TuneProcess();
   Tokens tokens(absl::GetFlag(FLAGS_tokens_file));
   const std::unique_ptr<Certificates> certificates = NewCertificates();
-  HEADRACE_RETURN_IF_ERROR(LoadSecrets(tokens, certificates.get()));
+  HEADRACE_RETURN_IF_ERROR(Annotate(tokens.Load(), "--tokens_file"));
+  if (certificates != nullptr) HEADRACE_RETURN_IF_ERROR(Annotate(certificates->Load(), "TLS"));
 
   const fs::path state_dir = FolderOf(FLAGS_state_dir, DefaultStateDir());
   const fs::path socket_dir = FolderOf(FLAGS_socket_dir, state_dir / "sockets");
@@ -206,28 +204,43 @@ absl::Status Run() {
   if (socket_dir / "" != state_dir / "") {
     HEADRACE_ASSIGN_OR_RETURN(socket_lock, LockFolder(socket_dir, "--socket_dir"));
   }
+  for (const fs::path& folder : {state_dir, socket_dir})
+    HEADRACE_RETURN_IF_ERROR(MakePrivate(folder, group));
+  HEADRACE_ASSIGN_OR_RETURN(
+      auto listener, Listener::Bind(listen, MaxConnections(), DurationOf(FLAGS_peer_timeout)));
+  HEADRACE_ASSIGN_OR_RETURN(const std::unique_ptr<Etcd> etcd, ConnectToEtcd());
+  HEADRACE_ASSIGN_OR_RETURN(auto store, OpenStore(etcd.get(), state_dir));
+  std::unique_ptr<Directory> directory;
+  Jobs::Elsewhere jobs_elsewhere;
+  if (etcd != nullptr) {
+    HEADRACE_ASSIGN_OR_RETURN(directory, Directory::Open(*etcd, state_dir / "etcd-fleet.db"));
+    jobs_elsewhere = std::bind_front(&Directory::JobNames, directory.get());
+  }
   HEADRACE_ASSIGN_OR_RETURN(
       const auto features,
       Features::Open({.state_dir = state_dir,
                       .dump_dir = FolderOf(FLAGS_dump_dir, state_dir / "dumps"),
                       .memory_limit_bytes = memory_limit,
-                      .stall_timeout = DurationOf(FLAGS_stall_timeout)}));
+                      .stall_timeout = DurationOf(FLAGS_stall_timeout),
+                      .jobs_elsewhere = jobs_elsewhere},
+                     std::move(store)));
   Registry& registry = *features->channels;
   HEADRACE_ASSIGN_OR_RETURN(
       const auto handover,
       HandoverServer::Start(socket_dir, registry.instance_id(), registry.tickets()));
-  for (const fs::path& path : {state_dir, socket_dir, handover->path()})
-    HEADRACE_RETURN_IF_ERROR(MakePrivate(path, group));
+  HEADRACE_RETURN_IF_ERROR(MakePrivate(handover->path(), group));
   Metrics metrics(*features, certificates.get());
-  const Api api(*features, {state_dir, handover->path()});
+  HEADRACE_ASSIGN_OR_RETURN(
+      const auto fleet, JoinFleet(etcd.get(), directory.get(), *features->jobs, listener->address(),
+                                  certificates.get()));
+  const Api api(*features, {state_dir, handover->path()}, fleet.get());
   HEADRACE_ASSIGN_OR_RETURN(
       const auto server,
-      RpcServer::Start({.listen = listen,
-                        .certificates = certificates.get(),
+      RpcServer::Start(std::move(listener),
+                       {.certificates = certificates.get(),
                         .data_threads = DataThreads(),
                         .peer_timeout = DurationOf(FLAGS_peer_timeout),
                         .stall_timeout = DurationOf(FLAGS_stall_timeout),
-                        .max_connections = MaxConnections(),
                         .max_streams = absl::GetFlag(FLAGS_max_streams),
                         .observer = std::bind_front(&Metrics::ObserveCall, &metrics)},
                        api, tokens));
@@ -249,7 +262,7 @@ int main(int argc, char** argv) {
   absl::SetProgramUsageMessage("the Headrace daemon, which feeds tensors to this host's trainers.");
   absl::FlagsUsageConfig usage;
   usage.contains_help_flags = [](absl::string_view file) {
-    return absl::EndsWith(file, "main.cc");
+    return absl::EndsWith(file, "main.cc") || absl::EndsWith(file, "_flags.cc");
   };
   usage.version_string = [] { return absl::StrCat("headraced ", headrace::kVersion, "\n"); };
   absl::SetFlagsUsageConfig(usage);

@@ -25,6 +25,8 @@ class StreamSession {
   virtual bool Digest() = 0;
   // No more will arrive, whether by a half-close or a lost connection.
   virtual void EndOfInput() = 0;
+  // The daemon is about to end the stream for this cause, which is not the session's own.
+  virtual void Refuse(const absl::Status&) {}
   // The next message to send.
   virtual std::optional<OutgoingMessage> Collect() = 0;
   // Once set, the stream's status, to be sent when Collect() has no more.

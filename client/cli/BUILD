@@ -126,6 +126,7 @@ cc_library(
         "//client/dumps:daemon_dumps",
         "//client/dumps:fetch",
         "//core/dump:steps",
+        "//core/wire:silent_daemons",
         "@system//:absl",
         "@system//:cli11",
     ],
@@ -202,6 +203,7 @@ cc_library(
         ":terminal",
         "//core/base:status",
         "//core/dump:layout",
+        "//core/wire:silent_daemons",
         "//core/wire:timestamp",
         "//proto/headrace/v1:dump",
         "@system//:absl",
@@ -217,6 +219,7 @@ cc_library(
         ":context",
         ":dump_rule_text",
         ":dump_status",
+        ":job_file_commands",
         ":terminal",
         "//core/base:status",
         "//core/passes:pass_table",
@@ -260,6 +263,7 @@ cc_binary(
         ":pass_commands",
         ":pass_file_commands",
         ":proposal_commands",
+        ":status_command",
         ":terminal",
         ":top_command",
         "//core/base:names",
@@ -357,6 +361,20 @@ cc_library(
         ":terminal",
         "//core/base:clock",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "status_command",
+    srcs = ["status_command.cc"],
+    hdrs = ["status_command.h"],
+    deps = [
+        ":channel_text",
+        ":context",
+        ":terminal",
+        "//proto/headrace/v1:fleet",
+        "@system//:absl",
+        "@system//:cli11",
     ],
 )
 

@@ -76,12 +76,6 @@ void AddPopOptions(CLI::App& command, PopFilesOptions& pop) {
 }  // namespace
 
 void AddChannelCommands(CLI::App& app, Context& context) {
-  context.AddCommand(app, "status", "Describe the daemon", [&](const Client& client) {
-    HEADRACE_ASSIGN_OR_RETURN(const auto status, client.GetStatus());
-    context.Print(status, DescribeDaemon(client.address(), status));
-    return absl::OkStatus();
-  });
-
   CLI::App& group = Context::AddGroup(app, "channel", "Create, inspect, fill and empty channels");
   const auto given = std::make_shared<Arguments>();
   const auto add = [&](const std::string& name, const std::string& help,

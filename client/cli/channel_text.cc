@@ -69,6 +69,9 @@ std::string DescribeDaemon(const std::string& address, const v1::GetStatusRespon
                       ? "open; it has no tokens"
                       : absl::StrCat(status.role(), ", as ", status.token_name())},
        {"state folder", status.state_dir()},
+       {"settings", status.settings_store_fault().empty()
+                        ? status.settings_store()
+                        : "the last known, and read-only: " + status.settings_store_fault()},
        {"socket", status.socket_path()},
        {"memory", absl::StrCat(FormatBytes(status.memory_reserved_bytes()), " of ",
                                FormatBytes(status.memory_limit_bytes()), " reserved")},

@@ -13,6 +13,7 @@
 #include "client/dumps/daemon_dumps.h"
 #include "client/dumps/fetch.h"
 #include "core/dump/steps.h"
+#include "core/wire/silent_daemons.h"
 
 namespace headrace::cli {
 namespace {
@@ -82,6 +83,8 @@ absl::StatusOr<v1::DumpContents> ReadContents(const DaemonDumps& source,
 absl::Status List(const Context& context, const Client& client, const v1::DumpFilter& filter,
                   bool records) {
   HEADRACE_ASSIGN_OR_RETURN(const v1::ListDumpsResponse listing, ListDumps(client, filter));
+  if (!listing.silent_daemons().empty())
+    context.Warn(DescribeSilent(listing.silent_daemons()) + ", so its dumps are missing");
   const std::string summary =
       listing.dumps().empty() ? "No dumps. See headrace dump status.\n" : DumpSummaryText(listing);
   const DaemonDumps source(client, filter.job());
@@ -144,7 +147,9 @@ void AddDelete(CLI::App& dump, Context& context) {
     context.Print(response,
                   absl::StrCat("Deleted ", CountOf(response.deleted_count(), "step folder"), ", ",
                                FormatBytes(response.deleted_bytes()), ".\n"));
-    return absl::OkStatus();
+    if (response.silent_daemons().empty()) return absl::OkStatus();
+    return absl::UnavailableError(DescribeSilent(response.silent_daemons()) +
+                                  ", so it may still have its dumps");
   };
   AddFilterOptions(
       context.AddCommand(dump, "delete", "Delete a job's dumps; its rule stays", remove),

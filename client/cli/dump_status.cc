@@ -12,6 +12,7 @@
 #include "client/cli/terminal.h"
 #include "core/base/status.h"
 #include "core/dump/layout.h"
+#include "core/wire/silent_daemons.h"
 #include "core/wire/timestamp.h"
 
 namespace headrace::cli {
@@ -61,9 +62,11 @@ std::string FormatChannels(const v1::GetDumpStatusResponse& status) {
   Remarks remarks;
   for (const v1::GetDumpStatusResponse::Channel& channel : status.channels()) {
     const v1::DumpProgress& dump = channel.dump();
-    rows.push_back({channel.channel(), StateWords(dump.state()), Written(dump),
-                    absl::StrCat(dump.dropped_count())});
-    remarks.Add(channel.channel(), dump);
+    const std::string name =
+        channel.channel() + (channel.daemon().empty() ? "" : " at " + channel.daemon());
+    rows.push_back(
+        {name, StateWords(dump.state()), Written(dump), absl::StrCat(dump.dropped_count())});
+    remarks.Add(name, dump);
   }
   return FormatTable(rows) + remarks.Format("channel");
 }
@@ -73,9 +76,10 @@ std::string FormatStatus(const v1::GetDumpStatusResponse& status) {
       absl::StrCat("Revision ", status.revision(), ": ",
                    status.has_rule() ? DescribeRule(status.rule()) : "no dump rule", "\n");
   if (status.has_expire_time()) {
-    absl::StrAppend(&text, FormatBytes(status.written_bytes()), " of ",
-                    FormatBytes(status.rule().budget_bytes()), " written under ",
-                    Printable(status.dump_dir()), "; expiry at ",
+    const bool fleet = !status.ranks().empty() && !status.ranks(0).daemon().empty();
+    absl::StrAppend(&text, FormatBytes(status.written_bytes()), fleet ? " in all, of " : " of ",
+                    FormatBytes(status.rule().budget_bytes()), fleet ? " for each daemon," : "",
+                    " written under ", Printable(status.dump_dir()), "; expiry at ",
                     FormatTimestamp(status.expire_time()), "\n");
   }
   if (!status.detail().empty() && status.ranks().empty() && status.channels().empty()) {
@@ -89,7 +93,8 @@ std::string FormatStatus(const v1::GetDumpStatusResponse& status) {
     absl::StrAppend(&text, "Overflow in run ", kept.run(), ", rank ", kept.rank(), ": ",
                     Printable(DescribeOverflow(kept.overflow())), "\n");
   }
-  if (!status.ranks().empty() || status.channels().empty()) text += FormatRanks(status.ranks());
+  if (!status.ranks().empty() || status.channels().empty() || !status.silent_daemons().empty())
+    text += FormatRanks(status.ranks(), status.silent_daemons());
   return status.channels().empty() ? text : text + FormatChannels(status);
 }
 
@@ -100,10 +105,15 @@ std::string StateWords(v1::DumpState state) {
       absl::StrReplaceAll(v1::DumpState_Name(state), {{"DUMP_STATE_", ""}, {"_", " "}}));
 }
 
-std::string FormatRanks(const google::protobuf::RepeatedPtrField<v1::Rank>& ranks) {
-  if (ranks.empty()) return "No rank is attached.\n";
+std::string FormatRanks(const google::protobuf::RepeatedPtrField<v1::Rank>& ranks,
+                        const google::protobuf::RepeatedPtrField<v1::SilentDaemon>& silent) {
+  const std::string missing =
+      silent.empty() ? "" : "Ranks are missing: " + Printable(DescribeSilent(silent)) + ".\n";
+  if (ranks.empty()) return silent.empty() ? "No rank is attached.\n" : missing;
   std::vector<std::vector<std::string>> rows = {
       {"RANK", "RUN", "PROCESS", "STEP", "APPLIED", "DUMP", "TENSORS", "DROPPED"}};
+  const bool fleet = !ranks[0].daemon().empty();
+  if (fleet) rows[0].emplace_back("DAEMON");
   Remarks remarks;
   for (const v1::Rank& rank : ranks) {
     rows.push_back(
@@ -113,16 +123,17 @@ std::string FormatRanks(const google::protobuf::RepeatedPtrField<v1::Rank>& rank
          absl::StrCat("revision ", rank.applied_revision(), " at step ", rank.applied_step()),
          StateWords(rank.dump().state()), Written(rank.dump()),
          absl::StrCat(rank.dump().dropped_count())});
+    if (fleet) rows.back().push_back(rank.daemon());
     remarks.Add(absl::StrCat(rank.rank()), rank.dump());
   }
-  return FormatTable(rows) + remarks.Format("rank");
+  return FormatTable(rows) + remarks.Format("rank") + missing;
 }
 
 absl::Status AwaitRanks(const Client& client, const Context& context, const std::string& job,
                         absl::Duration timeout) {
   HEADRACE_ASSIGN_OR_RETURN(const v1::GetDumpStatusResponse status,
                             client.WaitForRanks(job, timeout));
-  if (!context.json()) std::cout << FormatRanks(status.ranks());
+  if (!context.json()) std::cout << FormatRanks(status.ranks(), status.silent_daemons());
   return absl::OkStatus();
 }
 

@@ -19,7 +19,8 @@ absl::Status AwaitRanks(const Client& client, const Context& context, const std:
 std::string StateWords(v1::DumpState state);
 
 // A table, and a line for each reason, loss and overflow.
-std::string FormatRanks(const google::protobuf::RepeatedPtrField<v1::Rank>& ranks);
+std::string FormatRanks(const google::protobuf::RepeatedPtrField<v1::Rank>& ranks,
+                        const google::protobuf::RepeatedPtrField<v1::SilentDaemon>& silent);
 
 }  // namespace headrace::cli
 

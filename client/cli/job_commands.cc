@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/dump_rule_text.h"
 #include "client/cli/dump_status.h"
+#include "client/cli/job_file_commands.h"
 #include "client/cli/terminal.h"
 #include "core/base/status.h"
 #include "core/passes/pass_table.h"
@@ -47,7 +48,8 @@ std::string FormatSnapshot(const v1::Snapshot& snapshot) {
 }
 
 std::string FormatJob(const v1::GetJobResponse& response) {
-  return FormatSnapshot(response.job().snapshot()) + FormatRanks(response.job().ranks());
+  return FormatSnapshot(response.job().snapshot()) +
+         FormatRanks(response.job().ranks(), response.job().silent_daemons());
 }
 
 std::string FormatHistory(const v1::ListRevisionsResponse& history) {
@@ -99,6 +101,7 @@ void AddJobCommands(CLI::App& app, Context& context) {
   rollback.add_option_function<uint64_t>(
       "REVISION,--to", [&request = request](uint64_t revision) { request.set_revision(revision); },
       "Default: the last but one");
+  AddJobFileCommands(group, context);
   context.AddCall<v1::DeleteJobRequest>(group, "delete", "Forget a job's settings and history",
                                         FormatDeletion);
   context.AddCall<v1::ListOperatorsRequest>(group, "operators", "List a job's operators",

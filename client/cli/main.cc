@@ -14,6 +14,7 @@
 #include "client/cli/pass_commands.h"
 #include "client/cli/pass_file_commands.h"
 #include "client/cli/proposal_commands.h"
+#include "client/cli/status_command.h"
 #include "client/cli/terminal.h"
 #include "client/cli/top_command.h"
 #include "core/base/names.h"
@@ -60,6 +61,7 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", absl::StrCat("headrace ", kVersion));
   app.require_subcommand(1);
   Context context(app);
+  AddStatusCommand(app, context);
   AddChannelCommands(app, context);
   AddJobCommands(app, context);
   CLI::App& dump =

@@ -40,6 +40,8 @@ Section Ranks(const v1::ListJobsResponse& listed) {
                                     rank.attached() && !rank.up_to_date() ? " (behind)" : ""),
                        DumpWords(rank.dump())});
     }
+    for (const v1::SilentDaemon& daemon : job.silent_daemons())
+      cells.push_back({job.name(), revision, "?", "-", "-", daemon.address() + " does not answer"});
   }
   return Section::Table(cells);
 }

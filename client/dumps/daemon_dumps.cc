@@ -29,7 +29,8 @@ absl::StatusOr<v1::ListDumpsResponse> List(const Client& client, const v1::DumpF
 absl::StatusOr<v1::ListDumpsResponse> ListDumps(const Client& client,
                                                 const v1::DumpFilter& filter) {
   HEADRACE_ASSIGN_OR_RETURN(v1::ListDumpsResponse selected, List(client, filter));
-  if (!selected.dumps().empty() || !filter.has_rank()) return selected;
+  if (!selected.dumps().empty() || !filter.has_rank() || !selected.silent_daemons().empty())
+    return selected;
 
   v1::DumpFilter any_rank;
   any_rank.set_job(filter.job());
@@ -83,6 +84,7 @@ absl::StatusOr<v1::ListDumpFilesResponse> DaemonDumps::ListFiles(const v1::StepD
   v1::ListDumpFilesRequest request;
   request.set_job(job_);
   request.set_folder(dump.folder());
+  request.set_daemon(dump.daemon());
   return client_.Call<v1::ListDumpFilesResponse>(request);
 }
 
@@ -111,6 +113,7 @@ absl::Status DaemonDumps::Read(const v1::StepDump& dump, const std::string& file
   v1::ReadDumpFileRequest request;
   request.set_job(job_);
   request.set_folder(dump.folder());
+  request.set_daemon(dump.daemon());
   request.set_name(file);
   for (uint64_t offset = 0, size = 0; offset == 0 || offset < size;) {
     request.set_offset_bytes(offset);

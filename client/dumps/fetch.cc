@@ -3,21 +3,28 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <map>
+#include <set>
+
 #include "client/dumps/daemon_dumps.h"
 #include "client/dumps/local_dumps.h"
 #include "core/base/file.h"
 #include "core/base/units.h"
 #include "core/dump/layout.h"
+#include "core/wire/silent_daemons.h"
 
 namespace headrace {
 namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<fs::path> FolderFor(const v1::StepDump& dump, const fs::path& out) {
+// Several daemons have a folder of one name when each dumps its own channel of one name.
+absl::StatusOr<fs::path> FolderFor(const v1::StepDump& dump, bool contested, const fs::path& out) {
+  const std::string model =
+      contested ? absl::StrCat(dump.model(), "@", dump.daemon()) : dump.model();
   HEADRACE_RETURN_IF_ERROR(CheckPathPart(dump.run()));
-  HEADRACE_RETURN_IF_ERROR(CheckPathPart(dump.model()));
-  return out / dump.run() / absl::StrCat("rank_", dump.rank()) / dump.model() / "0" /
+  HEADRACE_RETURN_IF_ERROR(CheckPathPart(model));
+  return out / dump.run() / absl::StrCat("rank_", dump.rank()) / model / "0" /
          absl::StrCat(dump.step());
 }
 
@@ -78,7 +85,11 @@ absl::StatusOr<v1::FetchedDumps> FetchDumps(const Client& client, const v1::Dump
                                             const fs::path& out, const ProgressCallback& progress) {
   HEADRACE_ASSIGN_OR_RETURN(const v1::ListDumpsResponse listing, ListDumps(client, filter));
   uint64_t total_bytes = 0;
-  for (const v1::StepDump& dump : listing.dumps()) total_bytes += dump.size_bytes();
+  std::map<fs::path, std::set<std::string>> daemons_of_model;
+  for (const v1::StepDump& dump : listing.dumps()) {
+    total_bytes += dump.size_bytes();
+    daemons_of_model[fs::path(dump.folder()).parent_path()].insert(dump.daemon());
+  }
 
   v1::FetchedDumps fetched;
   fetched.set_folder(out);
@@ -89,10 +100,16 @@ absl::StatusOr<v1::FetchedDumps> FetchDumps(const Client& client, const v1::Dump
                                  FormatBytes(total_bytes)));
   });
   for (const v1::StepDump& dump : listing.dumps()) {
-    HEADRACE_ASSIGN_OR_RETURN(const fs::path folder, FolderFor(dump, out));
+    const bool contested = daemons_of_model[fs::path(dump.folder()).parent_path()].size() > 1;
+    HEADRACE_ASSIGN_OR_RETURN(const fs::path folder, FolderFor(dump, contested, out));
     HEADRACE_ASSIGN_OR_RETURN(const uint64_t files, FetchFolder(source, dump, folder));
     fetched.set_file_count(fetched.file_count() + files);
     fetched.set_dump_count(fetched.dump_count() + (files > 0 ? 1 : 0));
+  }
+  if (!listing.silent_daemons().empty()) {
+    return absl::UnavailableError(absl::StrCat(
+        DescribeSilent(listing.silent_daemons()), ", so its dumps are missing; the others' ",
+        fetched.file_count(), " files are in ", out.string()));
   }
   if (fetched.dump_count() == 0) {
     return absl::NotFoundError(absl::StrCat("job ", Quote(filter.job()), " has no dumps",

@@ -9,6 +9,7 @@
 #include "client/dumps/daemon_dumps.h"
 #include "client/dumps/local_dumps.h"
 #include "core/dump/layout.h"
+#include "core/wire/silent_daemons.h"
 #include "headrace/v1/job.pb.h"
 
 namespace headrace {
@@ -107,6 +108,10 @@ absl::Status ChooseRun(const Client& client, const std::string& taken, v1::DumpF
 absl::StatusOr<Side> OpenJob(const Client& client, const v1::DumpFilter& filter,
                              const ProgressCallback& progress) {
   HEADRACE_ASSIGN_OR_RETURN(const v1::ListDumpsResponse listing, ListDumps(client, filter));
+  if (!listing.silent_daemons().empty() && (!filter.has_rank() || listing.dumps().empty())) {
+    return absl::UnavailableError(DescribeSilent(listing.silent_daemons()) +
+                                  ", so dumps may be missing; name a rank on each side");
+  }
   if (listing.dumps().empty()) {
     return absl::NotFoundError(
         absl::StrCat("job ", Quote(filter.job()), " has no dumps; see headrace dump status"));

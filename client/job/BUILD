@@ -135,6 +135,7 @@ cc_library(
         "//client:fork_guard",
         "//client:identity",
         "//client:options",
+        "//core/base:host_name",
         "//core/base:names",
         "//core/base:status",
         "//core/dump:layout",

@@ -5,6 +5,7 @@
 #include "client/environment.h"
 #include "client/fork_guard.h"
 #include "client/identity.h"
+#include "core/base/host_name.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
 #include "core/dump/layout.h"

@@ -121,6 +121,7 @@ cc_binary(
         "//core/base:names",
         "//core/base:version",
         "//core/wire:methods",
+        "//proto/headrace/v1:fleet",
         "@python//:nanobind",
     ],
 )

@@ -20,6 +20,7 @@
 #include "core/base/names.h"
 #include "core/base/version.h"
 #include "core/wire/methods.h"
+#include "headrace/v1/fleet.pb.h"
 
 namespace headrace::python {
 namespace {
@@ -132,15 +133,13 @@ void BindConsumer(nb::module_& module) {
 
 // Makes any unary RPC whose messages are linked in. Each has a request named after it.
 nb::dict Call(const Client& client, const std::string& name, const nb::bytes& json) {
+  // Nothing else here names this file's messages, so the linker would leave them out.
+  v1::ListDaemonsRequest::descriptor();
   const auto* type = google::protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(
       absl::StrCat("headrace.v1.", name, "Request"));
   if (type == nullptr) Raise("InvalidArgument", absl::StrCat("no RPC is named ", Quote(name)));
-  const auto make = [](const google::protobuf::Descriptor* message) {
-    return std::unique_ptr<google::protobuf::Message>(
-        google::protobuf::MessageFactory::generated_factory()->GetPrototype(message)->New());
-  };
-  const auto request = make(type);
-  const auto response = make(ValueOrRaise(MethodFor(*type))->output_type());
+  const auto request = NewMessage(*type);
+  const auto response = NewMessage(*ValueOrRaise(MethodFor(*type))->output_type());
   ParseJson(json, *request);
   Blocking([&] { return client.Call(*request, *response); });
   return ToDict(*response);

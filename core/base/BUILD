@@ -17,6 +17,11 @@ cc_library(
 )
 
 cc_library(
+    name = "host_name",
+    hdrs = ["host_name.h"],
+)
+
+cc_library(
     name = "mutex",
     hdrs = ["mutex.h"],
     deps = [

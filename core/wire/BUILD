@@ -42,6 +42,15 @@ cc_library(
 )
 
 cc_library(
+    name = "silent_daemons",
+    hdrs = ["silent_daemons.h"],
+    deps = [
+        "//proto/headrace/v1:job",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "slice_codec",
     srcs = ["slice_codec.cc"],
     hdrs = ["slice_codec.h"],

@@ -22,7 +22,7 @@ class Certificates {
     std::filesystem::path client_ca;
   };
 
-  // The files' PEM text.
+  // As PEM text.
   struct Loaded {
     std::string chain;
     std::string key;

@@ -18,7 +18,11 @@ using google::protobuf::MethodDescriptor;
 
 std::span<const Permission> Permissions() {
   static const auto& table = *new std::vector<Permission>{
+      {"Health.Check", Role::kReader},
+      {"Health.Watch", Role::kReader},
       {"DaemonService.GetStatus", Role::kReader},
+      {"FleetService.ListDaemons", Role::kReader},
+      {"FleetService.SurveyRanks", Role::kReader, {"job"}},
       {"ActivityService.ListActivity", Role::kReader},
 
       {"ChannelService.ListChannels", Role::kReader},

@@ -97,8 +97,11 @@ absl::StatusOr<std::vector<Token>> ParseTokenFile(absl::string_view text) {
     ++number;
     // A lone CR must end a comment too, or the tokens after it would vanish.
     for (const absl::string_view part : absl::StrSplit(line, '\r')) {
-      const std::vector<absl::string_view> words =
-          absl::StrSplit(part.substr(0, part.find('#')), absl::ByAnyChar(" \t"), absl::SkipEmpty());
+      std::vector<absl::string_view> words =
+          absl::StrSplit(part, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+      // Inside a word, # would cut a secret short and drop the limits after it.
+      words.erase(std::ranges::find(words, '#', [](absl::string_view word) { return word[0]; }),
+                  words.end());
       if (words.empty()) continue;
       absl::StatusOr<Token> token = ParseLine(words);
       if (token.ok() && !digests.insert(token->digest).second)

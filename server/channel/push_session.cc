@@ -73,6 +73,11 @@ absl::StatusOr<std::unique_ptr<StreamSession>> PushSession::Start(Registry& regi
   return session;
 }
 
+void PushSession::Refuse(const absl::Status& cause) {
+  MutexLock lock(channel_.mutex);
+  Leave(cause, absl::StrCat("was cut off: ", cause.message()));
+}
+
 PushSession::~PushSession() {
   MutexLock lock(channel_.mutex);
   Leave(absl::CancelledError(), "lost its connection");

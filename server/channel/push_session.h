@@ -23,6 +23,7 @@ class PushSession final : public ChannelSession {
   void Receive(IncomingMessage message) override;
   bool Digest() override;
   void EndOfInput() override;
+  void Refuse(const absl::Status& cause) override;
   std::optional<OutgoingMessage> Collect() override;
   void Tick(Time now) override;
 

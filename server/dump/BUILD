@@ -30,8 +30,12 @@ cc_library(
         "//core/dump:rule",
         "//core/dump:selector",
         "//core/settings:snapshot",
+        "//core/wire:silent_daemons",
         "//proto/headrace/v1:dump",
+        "//server/access:caller",
         "//server/jobs",
+        "//server/jobs:survey",
+        "//server/settings:import",
         "@system//:absl",
     ],
 )

@@ -7,6 +7,8 @@
 #include "core/dump/rule.h"
 #include "core/dump/selector.h"
 #include "core/settings/snapshot.h"
+#include "core/wire/silent_daemons.h"
+#include "server/settings/import.h"
 
 namespace headrace::server {
 namespace {
@@ -44,7 +46,9 @@ absl::StatusOr<v1::DumpRule> BaseOf(const v1::UpdateDumpRuleRequest& request,
 
 }  // namespace
 
-absl::StatusOr<v1::SetDumpRuleResponse> DumpControl::Set(const v1::SetDumpRuleRequest& request) {
+absl::StatusOr<v1::SetDumpRuleResponse> DumpControl::Set(const v1::SetDumpRuleRequest& request,
+                                                         const Caller& caller,
+                                                         const Surveyor& others) {
   v1::SetDumpRuleResponse response;
   v1::DumpRule& rule = *response.mutable_rule();
   HEADRACE_ASSIGN_OR_RETURN(rule, NormalizeRule(request.rule()));
@@ -54,9 +58,12 @@ absl::StatusOr<v1::SetDumpRuleResponse> DumpControl::Set(const v1::SetDumpRuleRe
           absl::StrCat("job ", Quote(request.job()), " is new; did you mean ", Quote(near), "?"));
     }
   }
-  if (rule.next_steps() > 0) jobs_.ranks().Refresh(request.job());
+  const Front front = rule.next_steps() > 0 ? FindFront(request.job(), others) : Front();
+  if (!front.silent.empty())
+    response.add_warnings(
+        absl::StrCat(DescribeSilent(front.silent), ", so its ranks may miss these steps"));
   const auto replace = [&](const v1::Snapshot&, v1::JobSettings& settings) -> absl::Status {
-    HEADRACE_ASSIGN_OR_RETURN(const auto margin, Activate(request.job(), rule));
+    HEADRACE_ASSIGN_OR_RETURN(const auto margin, Activate(request.job(), caller, front, rule));
     if (margin) response.set_margin_steps(*margin);
     *settings.mutable_dump() = rule;
     return absl::OkStatus();
@@ -74,13 +81,16 @@ absl::StatusOr<v1::SetDumpRuleResponse> DumpControl::Set(const v1::SetDumpRuleRe
 }
 
 absl::StatusOr<v1::UpdateDumpRuleResponse> DumpControl::Update(
-    const v1::UpdateDumpRuleRequest& request) {
+    const v1::UpdateDumpRuleRequest& request, const Caller& caller, const Surveyor& others) {
   const std::string& job = request.job();
   // Otherwise a misspelt name would pass for success, while the real job dumps on.
   if (!request.has_add_model() && DumpRuleOf(jobs_.settings().SnapshotOf(job)) == nullptr) {
     HEADRACE_RETURN_IF_ERROR(jobs_.CheckExists(job));
   }
-  if (jobs_.settings().Latest(job)->settings().dump().next_steps() > 0) jobs_.ranks().Refresh(job);
+  const bool relative = jobs_.settings().Latest(job)->settings().dump().next_steps() > 0;
+  // Switching dumps off must not wait for anybody.
+  const bool ends = request.reset() || (request.has_enabled() && !request.enabled());
+  const Front front = relative && !ends ? FindFront(job, others) : Front();
   v1::UpdateDumpRuleResponse response;
   const auto update = [&](const v1::Snapshot& before, v1::JobSettings& settings) -> absl::Status {
     if (request.reset()) {
@@ -89,7 +99,7 @@ absl::StatusOr<v1::UpdateDumpRuleResponse> DumpControl::Update(
     }
     HEADRACE_ASSIGN_OR_RETURN(v1::DumpRule rule, BaseOf(request, before));
     HEADRACE_RETURN_IF_ERROR(UpdateRule(request, rule));
-    HEADRACE_ASSIGN_OR_RETURN(const auto margin, Activate(job, rule));
+    HEADRACE_ASSIGN_OR_RETURN(const auto margin, Activate(job, caller, front, rule));
     if (margin) response.set_margin_steps(*margin);
     *settings.mutable_dump() = *response.mutable_rule() = rule;
     return absl::OkStatus();
@@ -185,28 +195,72 @@ absl::StatusOr<v1::DeleteDumpsResponse> DumpControl::Delete(const v1::DeleteDump
   return dir_.Delete(request);
 }
 
-absl::StatusOr<v1::RollBackJobResponse> DumpControl::RollBack(
-    const v1::RollBackJobRequest& request) {
+absl::StatusOr<v1::RollBackJobResponse> DumpControl::RollBack(const v1::RollBackJobRequest& request,
+                                                              const Caller& caller,
+                                                              const Surveyor& others) {
   HEADRACE_RETURN_IF_ERROR(jobs_.CheckExists(request.job()));
-  jobs_.ranks().Refresh(request.job());
+  const Front front = FindFront(request.job(), others);
   // With no rank attached, a rule for the coming steps keeps those that it had.
-  return jobs_.settings().RollBack(
-      request, [&](v1::DumpRule& rule) { Activate(request.job(), rule).IgnoreError(); });
+  return jobs_.settings().RollBack(request, [&](v1::DumpRule& rule) {
+    const absl::Status activated = Activate(request.job(), caller, front, rule).status();
+    return absl::IsPermissionDenied(activated) ? activated : absl::OkStatus();
+  });
+}
+
+absl::StatusOr<v1::ImportJobResponse> DumpControl::Import(const v1::ImportJobRequest& request,
+                                                          const Caller& caller,
+                                                          const Surveyor& others) {
+  return ImportJob(jobs_.settings(), request, [&](v1::DumpRule& rule) {
+    const Front front = rule.next_steps() > 0 ? FindFront(request.job(), others) : Front();
+    const absl::Status activated = Activate(request.job(), caller, front, rule).status();
+    // With no rank attached, a rule for the coming steps keeps those that it had.
+    return absl::IsFailedPrecondition(activated) && !rule.steps().empty() ? absl::OkStatus()
+                                                                          : activated;
+  });
+}
+
+DumpControl::Front DumpControl::FindFront(const std::string& job, const Surveyor& others) {
+  v1::SurveyRanksRequest request;
+  request.set_job(job);
+  const Time start = Clock::now();
+  const Survey survey = others(request);
+  jobs_.ranks().Refresh(job);
+  Front front = {jobs_.ranks().PaceOf(job), survey.silent};
+  // Their figures have aged meanwhile, and the rule has yet to reach them through the store.
+  const auto half_seconds = static_cast<uint64_t>(2 * Seconds(Clock::now() - start)) + 2;
+  for (const auto& [address, part] : survey.parts) {
+    if (!part.has_highest_step()) continue;
+    const RankTable::Pace so_far = front.pace.value_or(RankTable::Pace());
+    front.pace = {std::max(so_far.highest_step, part.highest_step()),
+                  std::max(so_far.recent_steps, part.recent_steps() * half_seconds)};
+  }
+  return front;
 }
 
 absl::StatusOr<std::optional<uint64_t>> DumpControl::Activate(const std::string& job,
+                                                              const Caller& caller,
+                                                              const Front& front,
                                                               v1::DumpRule& rule) {
   for (const std::filesystem::path& part : std::filesystem::path(rule.path())) {
     if (ParseRankFolder(part.string())) {
       return InvalidArgument("the path ", Quote(rule.path()), " would pass for a rank's folder");
     }
   }
+  for (const std::string& channel : rule.channels()) {
+    if (rule.enabled() && !caller.MayUseChannel(channel)) {
+      return absl::PermissionDeniedError(absl::StrCat("the rule dumps channel ", Quote(channel),
+                                                      ", which token ", Quote(caller.name),
+                                                      " may not use"));
+    }
+  }
   rule.set_id(RandomHex(8));
   if (!rule.enabled() || rule.next_steps() == 0 || !SelectsLayers(rule)) return std::nullopt;
-  const std::optional<RankTable::Pace> pace = jobs_.ranks().PaceOf(job);
+  const std::optional<RankTable::Pace>& pace = front.pace;
   if (!pace || job == kDefaultJob) {
+    const std::string absence =
+        front.silent.empty() ? "none of its ranks is attached" : DescribeSilent(front.silent);
     return FailedPrecondition("the coming steps of job ", Quote(job), " are not known, as ",
-                              pace ? "other jobs fall back on it" : "none of its ranks is attached",
+                              pace ? "other jobs fall back on it" : absence,
                               "; name the steps with --steps");
   }
   const uint64_t margin = kLeastMarginSteps + pace->recent_steps;

@@ -6,9 +6,11 @@
 
 #include "absl/status/statusor.h"
 #include "headrace/v1/dump.pb.h"
+#include "server/access/caller.h"
 #include "server/dump/channel_tap.h"
 #include "server/dump/dump_dir.h"
 #include "server/jobs/jobs.h"
+#include "server/jobs/survey.h"
 
 namespace headrace::server {
 
@@ -22,8 +24,10 @@ class DumpControl {
       : jobs_(jobs), dir_(dir), tap_(tap), find_channel_(std::move(find_channel)) {}
 
   // See v1.DumpService.
-  absl::StatusOr<v1::SetDumpRuleResponse> Set(const v1::SetDumpRuleRequest& request);
-  absl::StatusOr<v1::UpdateDumpRuleResponse> Update(const v1::UpdateDumpRuleRequest& request);
+  absl::StatusOr<v1::SetDumpRuleResponse> Set(const v1::SetDumpRuleRequest& request,
+                                              const Caller& caller, const Surveyor& others);
+  absl::StatusOr<v1::UpdateDumpRuleResponse> Update(const v1::UpdateDumpRuleRequest& request,
+                                                    const Caller& caller, const Surveyor& others);
   absl::StatusOr<v1::GetDumpRuleResponse> Get(const v1::GetDumpRuleRequest& request);
   absl::StatusOr<v1::CheckDumpResponse> Check(const v1::CheckDumpRequest& request);
   absl::StatusOr<v1::GetDumpStatusResponse> Status(const v1::GetDumpStatusRequest& request);
@@ -31,11 +35,25 @@ class DumpControl {
   absl::StatusOr<v1::DeleteDumpsResponse> Delete(const v1::DeleteDumpsRequest& request);
 
   // See v1.JobService.
-  absl::StatusOr<v1::RollBackJobResponse> RollBack(const v1::RollBackJobRequest& request);
+  absl::StatusOr<v1::RollBackJobResponse> RollBack(const v1::RollBackJobRequest& request,
+                                                   const Caller& caller, const Surveyor& others);
+  absl::StatusOr<v1::ImportJobResponse> Import(const v1::ImportJobRequest& request,
+                                               const Caller& caller, const Surveyor& others);
 
  private:
-  // Gives a valid rule its id and its coming steps. Returns the margin of those.
-  absl::StatusOr<std::optional<uint64_t>> Activate(const std::string& job, v1::DumpRule& rule);
+  // How far a job's ranks have come, at all daemons.
+  struct Front {
+    // Absent if no rank is attached.
+    std::optional<RankTable::Pace> pace;
+    std::vector<v1::SilentDaemon> silent;
+  };
+
+  Front FindFront(const std::string& job, const Surveyor& others);
+  // Gives a valid rule its id and its coming steps. Returns the margin of those. Whichever
+  // way a rule comes to be on, the caller must be allowed its channels.
+  static absl::StatusOr<std::optional<uint64_t>> Activate(const std::string& job,
+                                                          const Caller& caller, const Front& front,
+                                                          v1::DumpRule& rule);
   // A deleted job's dumps can still be reached.
   absl::Status CheckKnown(const std::string& job);
 

@@ -22,7 +22,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kEntriesPerPage = 5000;
 constexpr size_t kReadBytes = 2 * kMiB;
 
 std::vector<fs::path> Subfolders(const fs::path& root, const fs::path& folder) {
@@ -54,10 +53,6 @@ std::vector<fs::path> RankFoldersOf(const fs::path& root, const std::string& job
   return found;
 }
 
-std::string SortKey(const v1::StepDump& dump) {
-  return absl::StrFormat("%s %010u %020u %s", dump.run(), dump.rank(), dump.step(), dump.folder());
-}
-
 bool IsDumpFile(const std::string& name) {
   return !name.empty() && name[0] != '.' && name.find_first_of({"/\0", 2}) == std::string::npos &&
          !absl::EndsWith(name, kPartialSuffix);
@@ -70,6 +65,10 @@ std::optional<struct stat> FactsOf(const fs::path& file) {
 }
 
 }  // namespace
+
+std::string PageTokenOf(const v1::StepDump& dump) {
+  return absl::StrFormat("%s %010u %020u %s", dump.run(), dump.rank(), dump.step(), dump.folder());
+}
 
 absl::StatusOr<fs::path> DumpDir::Make(const fs::path& folder) const {
   HEADRACE_ASSIGN_OR_RETURN(fs::path whole, Resolve(folder));
@@ -85,9 +84,9 @@ absl::StatusOr<v1::ListDumpsResponse> DumpDir::List(const v1::ListDumpsRequest& 
   HEADRACE_ASSIGN_OR_RETURN(std::vector<v1::StepDump> dumps, Find(request.filter()));
   v1::ListDumpsResponse page;
   for (v1::StepDump& dump : dumps) {
-    if (SortKey(dump) < request.page_token()) continue;
-    if (page.dumps_size() == kEntriesPerPage) {
-      page.set_next_page_token(SortKey(dump));
+    if (PageTokenOf(dump) < request.page_token()) continue;
+    if (page.dumps_size() == kDumpEntriesPerPage) {
+      page.set_next_page_token(PageTokenOf(dump));
       break;
     }
     Measure(dump);
@@ -105,7 +104,7 @@ absl::StatusOr<v1::ListDumpFilesResponse> DumpDir::ListFiles(
   for (auto name = names.lower_bound(request.page_token()); name != names.end(); ++name) {
     const std::optional<struct stat> facts = FactsOf(folder / *name);
     if (!facts) continue;
-    if (page.files_size() == kEntriesPerPage) {
+    if (page.files_size() == kDumpEntriesPerPage) {
       page.set_next_page_token(*name);
       break;
     }

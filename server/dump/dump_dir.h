@@ -12,6 +12,11 @@
 
 namespace headrace::server {
 
+inline constexpr int kDumpEntriesPerPage = 5000;
+
+// That of the page of ListDumps that begins with this dump. Tokens sort as the list does.
+std::string PageTokenOf(const v1::StepDump& dump);
+
 // The folder that holds all dumps. Nothing is read or written outside it, and no symbolic link
 // within it is followed. The files are all that there is to know. Thread-safe.
 class DumpDir {

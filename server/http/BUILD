@@ -31,6 +31,7 @@ cc_library(
     srcs = ["host_check.cc"],
     hdrs = ["host_check.h"],
     deps = [
+        "//core/base:host_name",
         "//core/base:names",
         "//server:address",
         "//server/access:certificates",
@@ -54,10 +55,10 @@ cc_library(
         "//server:address",
         "//server:api",
         "//server:features",
+        "//server:listener",
         "//server/access:certificates",
         "//server/access:tokens",
         "//server/metrics",
-        "//server/rpc:listener",
         "@system//:absl",
     ],
 )
@@ -75,6 +76,7 @@ cc_library(
         "//proto/headrace/v1:channel",
         "//proto/headrace/v1:daemon",
         "//proto/headrace/v1:dump",
+        "//proto/headrace/v1:fleet",
         "//proto/headrace/v1:job",
         "//proto/headrace/v1:pass",
         "//proto/headrace/v1:proposal",

@@ -3,14 +3,13 @@
 #include <arpa/inet.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "core/base/host_name.h"
 #include "core/base/names.h"
 
 namespace headrace::server {
@@ -34,11 +33,7 @@ bool IsIpAddress(const Address& address) {
 HostCheck::HostCheck(const Address& listen, std::vector<std::string> names,
                      const Certificates* certificates)
     : loopback_(listen.IsLoopback()), names_(std::move(names)), certificates_(certificates) {
-  if (!loopback_) {
-    char own[HOST_NAME_MAX + 1] = {};
-    gethostname(own, HOST_NAME_MAX);
-    names_.insert(names_.end(), {own, listen.host});
-  }
+  if (!loopback_) names_.insert(names_.end(), {HostName(), listen.host});
   for (std::string& name : names_) name = NameIn(name);
   std::erase(names_, "");
 }

@@ -12,7 +12,7 @@
 #include "server/http/json_api.h"
 #include "server/http/lane.h"
 #include "server/http/page.h"
-#include "server/rpc/listener.h"
+#include "server/listener.h"
 
 namespace headrace::server {
 namespace {

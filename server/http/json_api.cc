@@ -8,6 +8,7 @@
 #include "headrace/v1/channel.pb.h"
 #include "headrace/v1/daemon.pb.h"
 #include "headrace/v1/dump.pb.h"
+#include "headrace/v1/fleet.pb.h"
 #include "headrace/v1/job.pb.h"
 #include "headrace/v1/pass.pb.h"
 #include "headrace/v1/proposal.pb.h"
@@ -50,6 +51,7 @@ absl::StatusOr<std::string> AnswerApi(const Api& api, const Caller& caller,
                                       const HttpRequest& http) {
   static const Route kRoutes[] = {
       RouteFor<v1::GetStatusRequest, v1::GetStatusResponse>("status"),
+      RouteFor<v1::ListDaemonsRequest, v1::ListDaemonsResponse>("daemons"),
       RouteFor<v1::ListChannelsRequest, v1::ListChannelsResponse>("channels"),
       RouteFor<v1::ListActivityRequest, v1::ListActivityResponse>("activity"),
       RouteFor<v1::ListJobsRequest, v1::ListJobsResponse>("jobs"),
@@ -78,7 +80,8 @@ absl::StatusOr<std::string> AnswerApi(const Api& api, const Caller& caller,
     return ToJson(*response);
   }
   return absl::NotFoundError(
-      "there is /, /healthz, /metrics, and under /api/v1/: status, channels, activity, jobs, "
+      "there is /, /healthz, /metrics, and under /api/v1/: status, daemons, channels, activity, "
+      "jobs, "
       "jobs/JOB, jobs/JOB/dump, jobs/JOB/passes, jobs/JOB/proposals and jobs/JOB/reports[/ID]");
 }
 

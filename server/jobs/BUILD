@@ -95,6 +95,12 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "survey",
+    hdrs = ["survey.h"],
+    deps = ["//proto/headrace/v1:fleet"],
+)
+
 cc_proto(
     name = "stored",
     imports = [

@@ -47,7 +47,8 @@ absl::StatusOr<v1::Job> Jobs::Get(const std::string& job) {
 absl::Status Jobs::Delete(const v1::DeleteJobRequest& request) {
   const std::string& job = request.job();
   HEADRACE_RETURN_IF_ERROR(CheckExists(job));
-  HEADRACE_RETURN_IF_ERROR(settings_.Delete(request));
+  // Settings are the whole fleet's, and no one daemon's.
+  if (request.daemon().empty()) HEADRACE_RETURN_IF_ERROR(settings_.Delete(request));
   // A running job's operators keep their ids.
   if (!ranks_.Forget(job)) return absl::OkStatus();
   const absl::Status removed = files_.Remove(job);
@@ -59,7 +60,8 @@ absl::Status Jobs::Delete(const v1::DeleteJobRequest& request) {
 absl::Status Jobs::CheckExists(const std::string& job) {
   HEADRACE_RETURN_IF_ERROR(CheckName("job", job));
   const bool exists = job == kDefaultJob || settings_.Latest(job)->revision() > 0 ||
-                      !ranks_.LatestRun(job).empty() || files_.Has(job);
+                      !ranks_.LatestRun(job).empty() || files_.Has(job) ||
+                      (elsewhere_ && std::ranges::binary_search(elsewhere_(), job));
   return exists ? absl::OkStatus() : UnknownName("job", job, Names());
 }
 
@@ -86,9 +88,17 @@ std::vector<v1::Rank> Jobs::DescribeRanks(const std::string& job, const v1::Snap
   return ranks;
 }
 
+v1::DumpState Jobs::DumpStateOf(const std::string& job) {
+  const auto own = settings_.Latest(job);
+  const auto ruling = own->settings().has_dump() ? own : settings_.Latest(kDefaultJob);
+  const v1::DumpRule* rule = ruling->settings().has_dump() ? &ruling->settings().dump() : nullptr;
+  return StateOf(rule, accounts_.Find({job, rule ? rule->id() : ""})).state();
+}
+
 std::vector<std::string> Jobs::Names() {
   std::set<std::string> names;
-  for (const auto& part : {settings_.Names(), ranks_.Names(), files_.Names()}) {
+  for (const auto& part : {settings_.Names(), ranks_.Names(), files_.Names(),
+                           elsewhere_ ? elsewhere_() : std::vector<std::string>()}) {
     names.insert(part.begin(), part.end());
   }
   return {names.begin(), names.end()};
@@ -100,8 +110,7 @@ v1::Job Jobs::Describe(const std::string& name) {
   *job.mutable_snapshot() = settings_.SnapshotOf(name);
   job.set_revision(job.snapshot().own().revision());
   job.set_run(ranks_.LatestRun(name));
-  const v1::DumpRule* rule = DumpRuleOf(job.snapshot());
-  job.set_dump_state(StateOf(rule, accounts_.Find({name, rule ? rule->id() : ""})).state());
+  job.set_dump_state(DumpStateOf(name));
   for (v1::Rank& rank : DescribeRanks(name, job.snapshot())) {
     if (rank.attached()) {
       job.set_attached_count(job.attached_count() + 1);

@@ -2,6 +2,7 @@
 #define HEADRACE_SERVER_JOBS_JOBS_H_
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,9 +19,12 @@ namespace headrace::server {
 // Joins each job's settings to what this daemon knows of its runs. Thread-safe.
 class Jobs {
  public:
+  // Gives the jobs that other daemons have, in order.
+  using Elsewhere = std::function<std::vector<std::string>()>;
+
   // `settings` must outlive this.
-  Jobs(Settings& settings, std::filesystem::path folder)
-      : settings_(settings), files_(std::move(folder)) {}
+  Jobs(Settings& settings, std::filesystem::path folder, Elsewhere elsewhere = nullptr)
+      : settings_(settings), files_(std::move(folder)), elsewhere_(std::move(elsewhere)) {}
 
   // See v1.JobService.
   v1::ListJobsResponse List(const v1::ListJobsRequest& request);
@@ -32,6 +36,9 @@ class Jobs {
 
   // The ranks' last reports, as they stand against `snapshot`.
   std::vector<v1::Rank> DescribeRanks(const std::string& job, const v1::Snapshot& snapshot);
+
+  // That of its rule as a whole.
+  v1::DumpState DumpStateOf(const std::string& job);
 
   Settings& settings() { return settings_; }
   const JobFiles& files() const { return files_; }
@@ -45,6 +52,7 @@ class Jobs {
 
   Settings& settings_;
   const JobFiles files_;
+  const Elsewhere elsewhere_;
   RankTable ranks_;
   OperatorTable operators_{files_};
   DumpAccounts accounts_{files_};

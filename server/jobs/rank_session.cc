@@ -15,16 +15,6 @@ constexpr size_t kMaxReportBytes = 28 * kKiB;
 
 constexpr size_t kMaxTimingsBytes = 16 * kKiB;
 
-absl::StatusOr<v1::AttachRankRequest> Parse(const IncomingMessage& message) {
-  v1::AttachRankRequest request;
-  const bool small = message.fields.size() <= kMaxReportBytes + kMaxTimingsBytes;
-  if (small && !request.ParseFromString(message.fields))
-    return InvalidArgument("the message is not an AttachRankRequest");
-  if (small && request.report().ByteSizeLong() <= kMaxReportBytes) return request;
-  return InvalidArgument("a rank's report may take ", FormatBytes(kMaxReportBytes),
-                         ", and its timings ", FormatBytes(kMaxTimingsBytes));
-}
-
 class RankSession final : public StreamSession {
  public:
   RankSession(Jobs& jobs, const v1::AttachRankRequest& first, RankTable::Attached attached,
@@ -41,7 +31,7 @@ class RankSession final : public StreamSession {
   ~RankSession() override { jobs_.ranks().Detach(*attached_.seat); }
 
   void Receive(IncomingMessage message) override {
-    const absl::StatusOr<v1::AttachRankRequest> request = Parse(message);
+    const absl::StatusOr<v1::AttachRankRequest> request = ParseRankMessage(message);
     if (!request.ok()) {
       outcome_ = request.status();
       return;
@@ -111,9 +101,19 @@ class RankSession final : public StreamSession {
 
 }  // namespace
 
+absl::StatusOr<v1::AttachRankRequest> ParseRankMessage(const IncomingMessage& message) {
+  v1::AttachRankRequest request;
+  const bool small = message.fields.size() <= kMaxReportBytes + kMaxTimingsBytes;
+  if (small && !request.ParseFromString(message.fields))
+    return InvalidArgument("the message is not an AttachRankRequest");
+  if (small && request.report().ByteSizeLong() <= kMaxReportBytes) return request;
+  return InvalidArgument("a rank's report may take ", FormatBytes(kMaxReportBytes),
+                         ", and its timings ", FormatBytes(kMaxTimingsBytes));
+}
+
 absl::StatusOr<std::unique_ptr<StreamSession>> StartRankSession(Jobs& jobs, IncomingMessage first,
                                                                 StreamSession::Wake wake) {
-  HEADRACE_ASSIGN_OR_RETURN(const v1::AttachRankRequest request, Parse(first));
+  HEADRACE_ASSIGN_OR_RETURN(const v1::AttachRankRequest request, ParseRankMessage(first));
   HEADRACE_ASSIGN_OR_RETURN(RankTable::Attached attached, jobs.ranks().Attach(request, wake));
   return std::make_unique<RankSession>(jobs, request, std::move(attached), wake);
 }

@@ -9,6 +9,9 @@
 
 namespace headrace::server {
 
+// Fails on one that is malformed or too large.
+absl::StatusOr<v1::AttachRankRequest> ParseRankMessage(const IncomingMessage& message);
+
 // Serves JobService.AttachRank, from its first message. `jobs` must outlive the session.
 absl::StatusOr<std::unique_ptr<StreamSession>> StartRankSession(Jobs& jobs, IncomingMessage first,
                                                                 StreamSession::Wake wake);

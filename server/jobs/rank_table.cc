@@ -181,6 +181,16 @@ std::vector<RankTable::Timed> RankTable::TimingsOf(const std::string& job) {
   return ranks;
 }
 
+std::optional<std::string> RankTable::RunOf(const v1::AttachRankRequest::Attach& attach) {
+  MutexLock lock(mutex_);
+  if (const auto found = jobs_.find(attach.job()); found != jobs_.end()) {
+    for (const auto& seat : found->second.seats) {
+      if (seat->handle_id == attach.handle_id()) return seat->report.run();
+    }
+  }
+  return std::nullopt;
+}
+
 std::string RankTable::LatestRun(const std::string& job) {
   MutexLock lock(mutex_);
   const auto found = jobs_.find(job);

@@ -58,6 +58,8 @@ class RankTable {
   std::vector<v1::Rank> RanksOf(const std::string& job);
   // Of the latest run that has an attached rank, or else of the latest run; by rank.
   std::vector<Timed> TimingsOf(const std::string& job);
+  // The run of a rank that has attached before.
+  std::optional<std::string> RunOf(const v1::AttachRankRequest::Attach& attach);
   // Empty if there is none.
   std::string LatestRun(const std::string& job);
   // Of the attached ranks of the latest run that has any.

@@ -27,6 +27,8 @@ void AddRanks(const std::string& job, const std::vector<v1::Rank>& ranks, const 
               static_cast<double>(rank.step()));
     sheet.Add("headrace_rank_applied_revision", "The job's revision that the rank has applied.",
               labels, static_cast<double>(rank.applied_revision()));
+    sheet.AddState("headrace_rank_dump_state", "1 for the state that the rank's dumps are in.",
+                   labels, *v1::DumpState_descriptor(), rank.dump().state());
     sheet.Add("headrace_rank_up_to_date", "1 if the rank has applied the latest settings.", labels,
               rank.up_to_date());
   }

@@ -84,7 +84,8 @@ ProposalMetrics::Reports ProposalMetrics::Fetch(const v1::Job& job) {
   if (job.attached_count() > 0) {
     v1::AnalyzeJobRequest request;
     request.set_job(job.name());
-    reports.live = GainsOf(advisor_.AnalyzeJob(request));
+    reports.live =
+        GainsOf(advisor_.AnalyzeJob(request, Caller(), [](const auto&) { return Survey(); }));
   }
   reports.made = Clock::now();
   return reports;

@@ -7,10 +7,12 @@
 #include "core/base/names.h"
 #include "core/base/status.h"
 #include "core/dump/layout.h"
+#include "core/wire/silent_daemons.h"
 #include "core/wire/text.h"
 #include "core/wire/timestamp.h"
 #include "server/proposals/analysis.h"
 #include "server/proposals/live/read_live.h"
+#include "server/proposals/live/survey_ranks.h"
 #include "server/proposals/profile_upload.h"
 #include "server/proposals/read_profile.h"
 
@@ -70,7 +72,8 @@ absl::StatusOr<v1::Report> Advisor::AnalyzeProfile(
   return Finish(std::move(report), !start.job().empty());
 }
 
-absl::StatusOr<v1::Report> Advisor::AnalyzeJob(const v1::AnalyzeJobRequest& request) {
+absl::StatusOr<v1::Report> Advisor::AnalyzeJob(const v1::AnalyzeJobRequest& request,
+                                               const Caller& caller, const Surveyor& others) {
   const std::string& job = request.job();
   HEADRACE_RETURN_IF_ERROR(jobs_.CheckExists(job));
   HEADRACE_ASSIGN_OR_RETURN(const Analysis analysis,
@@ -79,14 +82,24 @@ absl::StatusOr<v1::Report> Advisor::AnalyzeJob(const v1::AnalyzeJobRequest& requ
       request.window_seconds() == 0 ? kDefaultWindowSeconds : request.window_seconds();
   if (!(window > 0 && window <= kMaxWindowSeconds))
     return InvalidArgument("the window must be at most ", kMaxWindowSeconds, " seconds");
+  v1::SurveyRanksRequest wanted;
+  wanted.set_job(job);
+  wanted.set_window_seconds(window);
+  const Survey survey = others(wanted);
+  const std::string silence = DescribeSilent(survey.silent);
   jobs_.ranks().Refresh(job);
-  const std::vector<RankTable::Timed> ranks = jobs_.ranks().TimingsOf(job);
+  std::vector<RankTable::Timed> ranks = TimingsFor(caller, jobs_.ranks(), job);
+  const std::vector<LiveChannel> elsewhere = JoinSurvey(survey, ranks);
+  if (ranks.empty() && !silence.empty()) return absl::UnavailableError(silence);
   if (ranks.empty()) {
     return FailedPrecondition(
         "no rank of job ", Quote(job),
         " has attached since the daemon started; start it, or give a profile's path");
   }
-  v1::Report report = analysis.Run(ReadLive(ranks, history_, window));
+  Profile profile = ReadLive(ranks, history_, elsewhere, window);
+  if (!silence.empty())
+    profile.warnings.insert(profile.warnings.begin(), silence + ", so ranks are missing");
+  v1::Report report = analysis.Run(profile);
   report.set_source("live");
   report.set_job(job);
   report.set_run(ranks[0].rank.run());

@@ -7,8 +7,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "headrace/v1/proposal.pb.h"
+#include "server/access/caller.h"
 #include "server/activity/channel_history.h"
 #include "server/jobs/jobs.h"
+#include "server/jobs/survey.h"
 #include "server/proposals/analysis_pool.h"
 #include "server/proposals/report_store.h"
 
@@ -25,7 +27,8 @@ class Advisor {
   absl::StatusOr<v1::Report> AnalyzeProfile(
       absl::FunctionRef<bool(v1::AnalyzeProfileRequest&)> read,
       absl::FunctionRef<bool()> cancelled);
-  absl::StatusOr<v1::Report> AnalyzeJob(const v1::AnalyzeJobRequest& request);
+  absl::StatusOr<v1::Report> AnalyzeJob(const v1::AnalyzeJobRequest& request, const Caller& caller,
+                                        const Surveyor& others);
   absl::StatusOr<v1::ListReportsResponse> ListReports(const std::string& job);
   absl::StatusOr<v1::Report> GetReport(const std::string& job, const std::string& id);
   absl::Status DeleteReport(const std::string& job, const std::string& id);

@@ -65,6 +65,20 @@ cc_library(
 )
 
 cc_library(
+    name = "health_service",
+    srcs = ["health_service.cc"],
+    hdrs = ["health_service.h"],
+    deps = [
+        ":blocking_call",
+        ":health",
+        "//core/base:names",
+        "//server:api",
+        "//server/channel:registry",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "reflection_limit",
     hdrs = ["reflection_limit.h"],
     deps = [
@@ -79,17 +93,13 @@ cc_library(
     srcs = ["rpc_server.cc"],
     hdrs = ["rpc_server.h"],
     deps = [
-        ":health_service",
-        ":listener",
         ":reflection_limit",
         ":services",
         ":tls_credentials",
         "//core/base:clock",
-        "//core/base:status",
         "//core/rpc:grpc_setup",
-        "//server:address",
         "//server:api",
-        "//server:features",
+        "//server:listener",
         "//server/access:certificates",
         "//server/access:tokens",
         "@system//:absl",
@@ -106,6 +116,7 @@ cc_library(
         ":blocking_call",
         ":blocking_streams",
         ":gatekeeper",
+        ":health_service",
         ":stream_loop",
         ":watchdog",
         "//core/base:status",
@@ -115,6 +126,7 @@ cc_library(
         "//server/access:slots",
         "//server/channel:pop_session",
         "//server/channel:push_session",
+        "//server/fleet",
         "//server/jobs:rank_session",
         "@system//:grpc",
     ],

@@ -5,11 +5,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include "core/base/status.h"
 #include "core/rpc/grpc_setup.h"
-#include "server/features.h"
-#include "server/rpc/health_service.h"
-#include "server/rpc/listener.h"
 #include "server/rpc/reflection_limit.h"
 #include "server/rpc/services.h"
 #include "server/rpc/tls_credentials.h"
@@ -46,12 +42,6 @@ void Configure(grpc::ServerBuilder& builder, Duration peer_timeout) {
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
 }
 
-std::vector<std::string> ServiceNames() {
-  std::vector<std::string> names;
-  for (const auto* service : Api::Services()) names.push_back(service->full_name());
-  return names;
-}
-
 }  // namespace
 
 struct RpcServer::Parts {
@@ -60,26 +50,24 @@ struct RpcServer::Parts {
         credentials(options.certificates ? std::make_shared<TlsCredentials>(*options.certificates)
                                          : grpc::InsecureServerCredentials()),
         watchdog(options.stall_timeout),
-        services(api, tokens, observer, watchdog, options.max_streams),
-        health(*api.features().channels, ServiceNames()) {}
+        services(api, tokens, observer, watchdog, options.max_streams) {}
 
   const CallObserver observer;
   const std::shared_ptr<grpc::ServerCredentials> credentials;
   Watchdog watchdog;
   Services services;
-  HealthService health;
   std::unique_ptr<grpc::Server> server;
   std::vector<std::unique_ptr<StreamLoop>> loops;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
   std::unique_ptr<Listener> listener;
 };
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& options, const Api& api,
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(std::unique_ptr<Listener> listener,
+                                                            const Options& options, const Api& api,
                                                             const Tokens& tokens) {
   StartGrpc();
   auto parts = std::make_unique<Parts>(options, api, tokens);
-  HEADRACE_ASSIGN_OR_RETURN(parts->listener, Listener::Bind(options.listen, options.max_connections,
-                                                            options.peer_timeout));
+  parts->listener = std::move(listener);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   Configure(builder, options.peer_timeout);
@@ -89,7 +77,6 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const Options& optio
   interceptors.push_back(std::make_unique<ReflectionLimit>(parts->watchdog));
   builder.experimental().SetInterceptorCreators(std::move(interceptors));
   parts->services.RegisterWith(builder);
-  builder.RegisterService(&parts->health);
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(options.data_threads);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();
   parts->server = builder.BuildAndStart();

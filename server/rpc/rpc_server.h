@@ -7,8 +7,8 @@
 #include "core/base/clock.h"
 #include "server/access/certificates.h"
 #include "server/access/tokens.h"
-#include "server/address.h"
 #include "server/api.h"
+#include "server/listener.h"
 
 namespace headrace::server {
 
@@ -16,7 +16,6 @@ namespace headrace::server {
 class RpcServer {
  public:
   struct Options {
-    Address listen;
     // Null for no TLS.
     const Certificates* certificates = nullptr;
     // Threads that carry the data streams.
@@ -25,7 +24,6 @@ class RpcServer {
     Duration peer_timeout = std::chrono::seconds(15);
     // A call is ended when it has waited this long for its client.
     Duration stall_timeout = std::chrono::seconds(30);
-    int max_connections = 8192;
     // Of producers, consumers and ranks.
     int max_streams = 8192;
     // Hears of each call that has ended. It must not wait.
@@ -34,7 +32,8 @@ class RpcServer {
   };
 
   // The references and the certificates must outlive the server.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const Options& options, const Api& api,
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(std::unique_ptr<Listener> listener,
+                                                          const Options& options, const Api& api,
                                                           const Tokens& tokens);
   ~RpcServer();
 

@@ -11,9 +11,11 @@
 #include "server/channel/pop_session.h"
 #include "server/channel/push_session.h"
 #include "server/features.h"
+#include "server/fleet/fleet.h"
 #include "server/jobs/rank_session.h"
 #include "server/rpc/blocking_call.h"
 #include "server/rpc/blocking_streams.h"
+#include "server/rpc/health_service.h"
 
 namespace headrace::server {
 namespace {
@@ -78,7 +80,9 @@ Services::Services(const Api& api, const Tokens& tokens, const CallObserver& obs
       observer_(observer),
       watchdog_(watchdog),
       streams_(max_streams, "producers, consumers and ranks (--max_streams)") {
-  for (const google::protobuf::ServiceDescriptor* descriptor : Api::Services()) {
+  std::vector<const google::protobuf::ServiceDescriptor*> descriptors = Api::Services();
+  descriptors.push_back(&HealthService());
+  for (const google::protobuf::ServiceDescriptor* descriptor : descriptors) {
     Service& service = *services_.emplace_back(std::make_unique<Service>());
     for (int i = 0; i < descriptor->method_count(); ++i) Add(service, *descriptor->method(i));
   }
@@ -96,18 +100,23 @@ void Services::Add(Service& service, const MethodDescriptor& method) {
                                                 std::bind_front(start, std::ref(feature))));
   };
   const auto blocking = [&](Slots& slots, auto serve, auto&... arguments) {
-    service.AddBlocking({method, tokens_, slots, observer_}, watchdog_,
+    const Tokens& tokens = method.service() == &HealthService() ? no_tokens_ : tokens_;
+    service.AddBlocking({method, tokens, slots, observer_}, watchdog_,
                         std::bind_front(serve, std::ref(arguments)...));
   };
   Features& features = api_.features();
   const std::string& name = method.name();
   if (name == "Push") return looped(&PushSession::Start, *features.channels);
   if (name == "Pop") return looped(&PopSession::Start, *features.channels);
+  if (name == "AttachRank" && api_.fleet()) return looped(&RunChooser::Start, api_.fleet()->runs());
   if (name == "AttachRank") return looped(&StartRankSession, *features.jobs);
   if (name == "WatchJob") return blocking(watches_, &ServeWatchJob, features, stopping_);
   if (name == "WatchPasses") return blocking(watches_, &ServeWatchPasses, features, stopping_);
   if (name == "UploadDumps") return blocking(uploads_, &ServeUploadDumps, features);
   if (name == "AnalyzeProfile") return blocking(profiles_, &ServeAnalyzeProfile, features);
+  if (name == "Check") return blocking(health_checks_, &ServeHealthCheck, *features.channels);
+  if (name == "Watch")
+    return blocking(health_watches_, &ServeHealthWatch, *features.channels, stopping_);
   blocking(calls_, &ServeUnary, api_, method);
 }
 

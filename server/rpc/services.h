@@ -20,9 +20,6 @@ namespace headrace::server {
 // The gRPC services, built from their descriptors so that no RPC can bypass its Gatekeeper.
 class Services {
  public:
-  // The most threads that their calls hold.
-  static constexpr int kMaxCalls = 512, kMaxWatches = 256, kMaxUploads = 512, kMaxProfiles = 16;
-
   // The arguments must outlive this, and this the server.
   Services(const Api& api, const Tokens& tokens, const CallObserver& observer, Watchdog& watchdog,
            int max_streams);
@@ -45,10 +42,15 @@ class Services {
   const CallObserver& observer_;
   Watchdog& watchdog_;
   Slots streams_;
-  Slots calls_{kMaxCalls, "calls at a time"};
-  Slots watches_{kMaxWatches, "watches"};
-  Slots uploads_{kMaxUploads, "uploading ranks"};
-  Slots profiles_{kMaxProfiles, "profiles at a time"};
+  // Each of these calls holds a thread.
+  Slots calls_{512, "calls at a time"};
+  Slots watches_{256, "watches"};
+  Slots uploads_{512, "uploading ranks"};
+  Slots profiles_{16, "profiles at a time"};
+  Slots health_checks_{64, "health checks at a time"};
+  Slots health_watches_{32, "health watches"};
+  // For health, as probes have no token.
+  const Tokens no_tokens_;
   std::atomic<bool> stopping_ = false;
   std::vector<std::unique_ptr<Service>> services_;
   std::vector<StreamMethod> stream_methods_;

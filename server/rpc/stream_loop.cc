@@ -117,7 +117,8 @@ class StreamLoop::Call {
 
   void Pump() {
     if (finishing_) return;
-    if (!refusal_.ok()) {
+    if (!refusal_.ok() && session_) {
+      session_->Refuse(refusal_);
       session_.reset();
       digesting_ = false;
     }

@@ -47,7 +47,8 @@ class Watchdog {
       for (auto& [deadline, context] : watched_) {
         if (deadline > Clock::now()) break;
         if (context == nullptr) continue;
-        LOG(WARNING) << "Ending a call from " << context->peer() << ", which has stalled";
+        LOG_EVERY_T(WARNING, 10) << "Ending a call from " << context->peer()
+                                 << ", which has stalled";
         std::exchange(context, nullptr)->TryCancel();
       }
     }

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from tests.bench import contenders, device, dumps, passes, proposals
+from tests.bench import contenders, device, dumps, fleet, passes, proposals
 from tests.bench.workload import Workload
 
 SIZES = {"4 KiB": 4 << 10, "588 KiB": 588 << 10, "18.4 MiB": 32 * (588 << 10)}
@@ -90,7 +90,7 @@ def run_device(options):
 def run_jobs(options):
     cases = [
         run
-        for name, run in (dumps.CASES | passes.CASES).items()
+        for name, run in (dumps.CASES | passes.CASES | fleet.CASES).items()
         if re.search(options.only, name, re.IGNORECASE)
     ]
     figures = {}
@@ -102,7 +102,7 @@ def run_jobs(options):
             name: [f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"]
             for name, values in figures.items()
         }
-        print_table("Dumps and passes", ["Median"], rows)
+        print_table("Jobs", ["Median"], rows)
 
 
 def run_proposals(options):

@@ -16,7 +16,7 @@ import headrace
 from tests.compatibility.state import write_trace
 from tests.support.processes import BIN, ROOT, Daemon, eventually
 
-MODULES = ("headrace", "headrace.mindspore", "headrace.torch")
+MODULES = ("headrace", "headrace.mindspore", "headrace.ray", "headrace.torch")
 ROUTES = (
     "/",
     "/healthz",

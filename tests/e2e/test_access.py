@@ -25,7 +25,7 @@ JOB_CALLS = {
     *("CreateChannel", "DeleteChannel", "RemoveGroup", "Push", "Pop"),
     *("AttachRank", "UploadDumps", "RegisterOperators", "RegisterPasses"),
 }
-READING = ("Get", "List", "Watch", "Check", "Export", "Analyze")
+READING = ("Get", "List", "Watch", "Check", "Export", "Analyze", "Survey")
 CONTENTS = {"ListDumpFiles"}
 
 
@@ -45,7 +45,7 @@ def connect(daemon, secrets):
     return lambda name: headrace.connect(daemon.address, ca=secrets.ca, token=secrets.token(name))
 
 
-def reload(daemon, expected="Reloaded"):
+def reload(daemon, expected="Reloaded the tokens"):
     before = daemon.log.read_text().count(expected)
     daemon.process.send_signal(signal.SIGHUP)
     eventually(lambda: daemon.log.read_text().count(expected) > before)
@@ -132,6 +132,17 @@ def test_a_limited_token_neither_uses_nor_sees_other_names(daemon, secrets, conn
     ):
         with pytest.raises(headrace.PermissionDenied, match="limited to names that start with a-"):
             denied()
+    team.set_dump("a-1", channels=["a-typo"])
+    assert "m-" not in json.dumps(team.dump_status("a-1"))
+    revision = int(operator.set_dump("a-1", channels=["m-1"])["revision"])
+    team.dump_off("a-1")
+    for revival in (lambda: team.dump_on("a-1"), lambda: team.rollback_job("a-1", revision)):
+        with pytest.raises(headrace.PermissionDenied, match='dumps channel "m-1"'):
+            revival()
+    with operator.job("a-1") as job, operator.consumer("m-2", job=job):
+        job.step()
+        assert "m-2" in json.dumps(operator.propose(job="a-1"))
+        assert "m-2" not in json.dumps(team.propose(job="a-1"))
     for unknown in (team.get_channel, team.get_job):
         with pytest.raises(headrace.NotFound) as error:
             unknown("a-2")
@@ -169,6 +180,8 @@ def test_a_reload_ends_the_streams_of_a_removed_token_and_no_others(daemon, secr
     stayer, leaver = connect("job"), connect("leaver")
     stayer.create_channel("c")
     producer, consumer = stayer.producer("c"), leaver.consumer("c")
+    stayer.create_channel("d")
+    cut_off = leaver.producer("d")
     watch = leaver.watch_job("j")
     next(watch)
     producer.push({"x": np.array(1)})
@@ -181,7 +194,8 @@ def test_a_reload_ends_the_streams_of_a_removed_token_and_no_others(daemon, secr
     secrets.tokens_file.write_text(kept)
     reload(daemon)
     eventually(lambda: not stayer.get_channel("c")["groups"][0]["consumers"])
-    for call in (consumer.pop, lambda: next(watch), leaver.status):
+    eventually(lambda: "does not know the token" in stayer.get_channel("d")["last_detach"])
+    for call in (consumer.pop, cut_off.end_epoch, lambda: next(watch), leaver.status):
         with pytest.raises(headrace.Unauthenticated, match="does not know the token"):
             call()
     producer.push({"x": np.array(2)})
@@ -198,8 +212,12 @@ def test_a_reload_renews_the_certificate_under_a_running_stream(daemon, secrets,
     reload(daemon, "is not the unencrypted PEM key")
     connect("job")
 
+    assert "Reloaded the certificates" not in daemon.log.read_text()
+
     shutil.copy(renewed.key, secrets.key)
-    reload(daemon)
+    # A form that gRPC cannot read by itself.
+    run("openssl", "x509", "-in", renewed.cert, "-out", secrets.cert, "-trustout")
+    reload(daemon, "Reloaded the certificates")
     headrace.connect(daemon.address, ca=renewed.ca, token=secrets.token("job"))
     with pytest.raises(headrace.Unavailable, match="not signed by the CA"):
         connect("job")

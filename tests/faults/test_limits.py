@@ -46,11 +46,12 @@ def test_stalled_calls_are_ended(start_daemon, stubs, then_silence):
                 ("/headrace.v1.DaemonService/GetStatus", []),
                 ("/headrace.v1.DumpService/UploadDumps", []),
                 ("/headrace.v1.ProposalService/AnalyzeProfile", [start]),
+                ("/grpc.health.v1.Health/Check", []),
                 (REFLECTION, []),
             ]
         ]
         assert ["did not attach" in call.details() for call in calls[:2]] == [True, True]
-        assert [call.code().name for call in calls[2:]] == ["CANCELLED"] * 4
+        assert [call.code().name for call in calls[2:]] == ["CANCELLED"] * 5
     assert "which has stalled" in daemon.log.read_text()
     assert_works(headrace.connect(daemon.address))
 

@@ -118,6 +118,7 @@ TEST(TokenFile, NamesEachFaultAndNeverTheSecret) {
       {secret + " job ci", "must be the secret"},
       {"ci job jobs=a-long-enough-prefix", "must be the secret"},
       {"ci job \"" + secret + "\"", "must be the secret"},
+      {"ci job " + secret + "#9 jobs=a", "must be the secret"},
       {"ci job sha256:" + secret, "64 hexadecimal"},
       {"ci job " + secret + " " + secret, "may follow the secret"},
       {"ci job " + secret + " jobs=", "each prefix after jobs="},

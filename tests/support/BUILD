@@ -22,6 +22,7 @@ cc_library(
         "//server:features",
         "//server/rpc:handover_server",
         "//server/rpc:rpc_server",
+        "//server/settings:sqlite_store",
     ],
 )
 

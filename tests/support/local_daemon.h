@@ -7,6 +7,7 @@
 #include "server/features.h"
 #include "server/rpc/handover_server.h"
 #include "server/rpc/rpc_server.h"
+#include "server/settings/sqlite_store.h"
 #include "tests/support/matchers.h"
 
 namespace headrace {
@@ -28,12 +29,17 @@ class LocalDaemon {
 
  private:
   void Start(const server::Address& address) {
-    features_ = *server::Features::Open({folder_, folder_ / "dumps", 4 * kGiB});
+    std::filesystem::create_directories(folder_);
+    features_ =
+        *server::Features::Open({folder_, folder_ / "dumps", 4 * kGiB},
+                                *server::OpenSqliteStore(folder_ / server::kSqliteStoreFile));
     server::Registry& registry = *features_->channels;
     handover_ = *server::HandoverServer::Start(folder_, registry.instance_id(), registry.tickets());
     api_ =
         std::make_unique<server::Api>(*features_, server::Api::Paths{folder_, handover_->path()});
-    server_ = *server::RpcServer::Start({.listen = address, .data_threads = 3}, *api_, tokens_);
+    server_ = *server::RpcServer::Start(
+        *server::Listener::Bind(address, /*max_connections=*/1024, std::chrono::seconds(15)),
+        {.data_threads = 3}, *api_, tokens_);
   }
 
   void Stop() {

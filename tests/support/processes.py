@@ -39,9 +39,9 @@ def status_kib(pid, key):
 class Daemon:
     """A headraced that can be killed, and started again on the same port and folder."""
 
-    def __init__(self, state_dir, *flags, prefix=()):
+    def __init__(self, state_dir, *flags, prefix=(), address="127.0.0.1:0"):
         self.state_dir = Path(state_dir)
-        self.address = "127.0.0.1:0"
+        self.address = address
         self._command = [
             *prefix,
             BIN / "headraced",

@@ -212,7 +212,12 @@ class DumpAdmin(Calls):
         steps: Numbers = None,
     ) -> list[dict[str, Any]]:
         """The job's step folders, by run, rank, step and model."""
-        return list(self._call("ListDumps", filter=_filter(job, run, rank, steps))["dumps"])
+        listing = self._call("ListDumps", filter=_filter(job, run, rank, steps))
+        for daemon in listing["silent_daemons"]:
+            logging.getLogger("headrace").warning(
+                "the dumps at %s are missing from the list: %s", daemon["address"], daemon["cause"]
+            )
+        return list(listing["dumps"])
 
     def delete_dumps(
         self,

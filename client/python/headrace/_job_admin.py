@@ -1,6 +1,6 @@
 """Jobs, their settings' history, and their operators."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from headrace._arguments import unsigned
@@ -39,6 +39,23 @@ class JobAdmin(Calls):
             revision=None if revision is None else unsigned("revision", revision, bits=64),
             change=self._change(author, if_revision),
         )
+        return dict(response["revision"])
+
+    def export_job(self, job: str) -> dict[str, Any]:
+        """The job's own settings, as `import_job` takes them and as JSON can hold them."""
+        return dict(self.get_job(job)["snapshot"]["own"].get("settings") or {})
+
+    def import_job(
+        self,
+        job: str,
+        settings: Mapping[str, Any],
+        *,
+        author: str | None = None,
+        if_revision: int | None = None,
+    ) -> dict[str, Any]:
+        """Stores `settings` as a new revision, in place of all that the job has."""
+        change = self._change(author, if_revision)
+        response = self._call("ImportJob", job=job, settings=dict(settings), change=change)
         return dict(response["revision"])
 
     def delete_job(self, job: str, *, if_revision: int | None = None) -> None:

@@ -73,6 +73,10 @@ class Client(JobAdmin, DumpAdmin, DumpFiles, PassAdmin, Proposals):
         """Describes the daemon."""
         return self._native.status()
 
+    def list_daemons(self) -> list[dict[str, Any]]:
+        """Describes each daemon that shares this one's settings store, and whether it answers."""
+        return list(self._call("ListDaemons")["daemons"])
+
     def create_channel(
         self,
         name: str,

@@ -61,7 +61,9 @@ def serve(
 
 
 def _find_daemon() -> str:
-    folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    # A wheel's scripts need not be on PATH, as after pip install --user.
+    bundled = os.path.join(os.path.dirname(__file__), "bin")
+    folders = os.pathsep.join([bundled, sysconfig.get_path("scripts"), *os.get_exec_path()])
     program = shutil.which("headraced", path=folders)
     if program is None:
         raise Unavailable("headraced is neither beside this Python nor on PATH; run ./dev build")

@@ -11,7 +11,6 @@ cc_proto(
     name = "channel",
     imports = [":tensor"],
     root = "proto",
-    service = True,
 )
 
 cc_proto(
@@ -21,13 +20,11 @@ cc_proto(
         ":tensor",
     ],
     root = "proto",
-    service = True,
 )
 
 cc_proto(
     name = "daemon",
     root = "proto",
-    service = True,
 )
 
 cc_proto(
@@ -65,7 +62,6 @@ cc_proto(
         ":timings",
     ],
     root = "proto",
-    service = True,
 )
 
 cc_proto(
@@ -78,7 +74,6 @@ cc_proto(
         ":settings",
     ],
     root = "proto",
-    service = True,
 )
 
 cc_proto(
@@ -107,7 +102,6 @@ cc_proto(
         ":settings",
     ],
     root = "proto",
-    service = True,
 )
 
 cc_proto(
@@ -123,7 +117,19 @@ cc_proto(
 cc_proto(
     name = "proposal",
     root = "proto",
-    service = True,
+)
+
+cc_proto(
+    name = "fleet",
+    imports = [
+        ":dump_record",
+        ":job",
+        ":operator",
+        ":pass_settings",
+        ":settings",
+        ":timings",
+    ],
+    root = "proto",
 )
 
 cc_proto(

@@ -29,3 +29,19 @@ cc_library(
         "@system//:absl",
     ],
 )
+
+cc_library(
+    name = "survey_ranks",
+    srcs = ["survey_ranks.cc"],
+    hdrs = ["survey_ranks.h"],
+    deps = [
+        ":live",
+        ":read_live",
+        "//proto/headrace/v1:fleet",
+        "//server/access:caller",
+        "//server/activity:channel_history",
+        "//server/jobs:rank_table",
+        "//server/jobs:survey",
+        "@system//:absl",
+    ],
+)

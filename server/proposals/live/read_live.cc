@@ -21,7 +21,8 @@ constexpr double kMaxSampleSeconds = 1e7;
 
 bool IsPossible(const Sample& sample) {
   return sample.seconds() > 0 && sample.seconds() < kMaxSampleSeconds &&
-         sample.starved_seconds() >= 0 && sample.starved_seconds() <= sample.seconds();
+         sample.starved_seconds() >= 0 && sample.starved_seconds() <= sample.seconds() &&
+         sample.collective_seconds() >= 0 && sample.collective_seconds() <= sample.seconds();
 }
 
 std::vector<LiveRank::Feed> FeedsOf(const v1::RankTimings& timings) {
@@ -36,11 +37,19 @@ std::vector<LiveRank::Feed> FeedsOf(const v1::RankTimings& timings) {
   return feeds;
 }
 
+double StandardError(const std::vector<double>& values, double mean) {
+  const auto count = static_cast<double>(values.size());
+  double squares = 0;
+  for (const double each : values) squares += (each - mean) * (each - mean);
+  return count > 1 ? std::sqrt(squares / (count - 1) / count) : mean;
+}
+
 // Returns the time that the samples in the window take.
 double Measure(const v1::RankTimings& timings, double window_seconds, Breakdown& figures,
                LiveRank& live) {
-  double seconds = 0, starved = 0, steps = 0, batches = 0;
-  std::vector<double> busy_ms;
+  double seconds = 0, starved = 0, collective = 0, steps = 0, batches = 0;
+  bool has_collectives = false;
+  std::vector<double> busy_ms, wait_ms, work_ms;
   for (auto sample = timings.samples().rbegin();
        sample != timings.samples().rend() && seconds < window_seconds; ++sample) {
     if (sample->steps() == 0 || !IsPossible(*sample)) continue;
@@ -49,6 +58,10 @@ double Measure(const v1::RankTimings& timings, double window_seconds, Breakdown&
     steps += sample->steps();
     batches += sample->batches();
     busy_ms.push_back(1e3 * (sample->seconds() - sample->starved_seconds()) / sample->steps());
+    has_collectives |= sample->has_collective_seconds();
+    collective += sample->collective_seconds();
+    wait_ms.push_back(1e3 * sample->collective_seconds() / sample->steps());
+    work_ms.push_back(busy_ms.back() - wait_ms.back());
     live.longest_busy_ms =
         std::max(live.longest_busy_ms, 1e3 * (sample->seconds() - sample->starved_seconds()));
     live.longest_starved_ms = std::max(live.longest_starved_ms, 1e3 * sample->starved_seconds());
@@ -60,16 +73,21 @@ double Measure(const v1::RankTimings& timings, double window_seconds, Breakdown&
   live.starved_ms = 1e3 * starved / steps;
   live.busy_ms = *figures.step_ms - live.starved_ms;
   live.batches_per_step = batches / steps;
-  const auto count = static_cast<double>(busy_ms.size());
-  double squares = 0;
-  for (const double each : busy_ms) squares += (each - live.busy_ms) * (each - live.busy_ms);
-  live.busy_error_ms = count > 1 ? std::sqrt(squares / (count - 1) / count) : live.busy_ms;
+  live.busy_error_ms = StandardError(busy_ms, live.busy_ms);
+  if (has_collectives) {
+    const double wait = 1e3 * collective / steps;
+    const double work = std::max(live.busy_ms - wait, 0.0);
+    live.collectives = {wait, StandardError(wait_ms, wait), work, StandardError(work_ms, work)};
+  }
   std::ranges::sort(busy_ms);
   live.quick_busy_ms = busy_ms[busy_ms.size() / 10];
   return seconds;
 }
 
+// Whether the ranks may be waiting for each other unseen.
 bool InLockstep(const std::vector<RankProfile>& ranks) {
+  const auto measured = [](const RankProfile& rank) { return rank.live->collectives.has_value(); };
+  if (std::ranges::all_of(ranks, measured)) return false;
   return ranks.size() > 1 && std::ranges::all_of(ranks, [&](const RankProfile& rank) {
            const double first_ms = ranks[0].figures.step_ms.value_or(0);
            return std::abs(rank.figures.step_ms.value_or(0) - first_ms) <
@@ -97,13 +115,14 @@ Duration Lasting(double seconds) {
 }  // namespace
 
 Profile ReadLive(std::span<const RankTable::Timed> ranks, ChannelHistory& history,
-                 double window_seconds) {
+                 std::span<const LiveChannel> elsewhere, double window_seconds) {
   Profile profile;
   std::map<std::string, std::pair<Time, Time>> periods;
   for (const RankTable::Timed& timed : ranks) {
     RankProfile& rank = profile.ranks.emplace_back();
     rank.rank = timed.rank.rank();
     rank.source = absl::StrCat(timed.rank.host(), ":", timed.rank.pid());
+    if (!timed.rank.daemon().empty()) absl::StrAppend(&rank.source, ", at ", timed.rank.daemon());
     const auto live = std::make_shared<LiveRank>();
     rank.live = live;
     if (!timed.received) {
@@ -137,8 +156,9 @@ Profile ReadLive(std::span<const RankTable::Timed> ranks, ChannelHistory& histor
   }
   if (InLockstep(profile.ranks)) {
     profile.warnings.emplace_back(
-        "the ranks' steps take equally long; if they wait for each other in collectives, only "
-        "their traces can show a slow one");
+        "the ranks' steps take equally long; if they wait for each other in collectives, a slow "
+        "one shows only in their traces, or once every rank measures those waits with "
+        "job.collective() or, for DistributedDataParallel on the CPU, headrace.torch.attach");
   }
   if (periods.empty()) {
     profile.warnings.emplace_back(
@@ -146,7 +166,10 @@ Profile ReadLive(std::span<const RankTable::Timed> ranks, ChannelHistory& histor
         "client.consumer(..., job=job), and is read by the thread that calls job.step()");
   }
   for (const auto& [name, period] : periods) {
-    if (const auto past = history.Between(name, period.first, period.second)) {
+    if (const auto remote = std::ranges::find(elsewhere, name, &LiveChannel::name);
+        remote != elsewhere.end()) {
+      profile.channels.push_back(std::make_shared<LiveChannel>(*remote));
+    } else if (const auto past = history.Between(name, period.first, period.second)) {
       profile.channels.push_back(std::make_shared<LiveChannel>(AsLive(name, *past)));
     } else {
       profile.warnings.push_back(

@@ -9,9 +9,10 @@
 
 namespace headrace::server {
 
-// The last `window_seconds` of each rank, and of the channels that they read.
+// The last `window_seconds` of each rank, and of the channels that they read. Those that other
+// daemons have are in `elsewhere`.
 Profile ReadLive(std::span<const RankTable::Timed> ranks, ChannelHistory& history,
-                 double window_seconds);
+                 std::span<const LiveChannel> elsewhere, double window_seconds);
 
 }  // namespace headrace::server
 

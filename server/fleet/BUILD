@@ -1,0 +1,110 @@
+load("//bazel:proto.bzl", "cc_proto")
+
+package(default_visibility = ["//bazel:server_users"])
+
+cc_library(
+    name = "directory",
+    srcs = ["directory.cc"],
+    hdrs = ["directory.h"],
+    deps = [
+        ":stored",
+        "//core/base:mutex",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/wire:timestamp",
+        "//proto/headrace/v1:fleet",
+        "//server/etcd:mirror",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "fleet",
+    srcs = ["fleet.cc"],
+    hdrs = ["fleet.h"],
+    deps = [
+        ":merge",
+        ":peers",
+        ":run_chooser",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/settings:snapshot",
+        "//proto/headrace/v1:daemon",
+        "//proto/headrace/v1:fleet",
+        "//server/jobs:survey",
+        "@system//:absl",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "membership",
+    srcs = ["membership.cc"],
+    hdrs = ["membership.h"],
+    deps = [
+        ":directory",
+        "//core/base:host_name",
+        "//core/base:mutex",
+        "//core/base:status",
+        "//core/base:version",
+        "//core/wire:timestamp",
+        "//server/etcd",
+        "//server/jobs",
+        "@system//:absl",
+        "@system//:glog",
+    ],
+)
+
+cc_library(
+    name = "merge",
+    srcs = ["merge.cc"],
+    hdrs = ["merge.h"],
+    deps = [
+        ":directory",
+        "//core/settings:snapshot",
+        "//core/wire:timestamp",
+        "//proto/headrace/v1:dump",
+        "//proto/headrace/v1:job",
+        "//server/dump:dump_dir",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "peers",
+    srcs = ["peers.cc"],
+    hdrs = ["peers.h"],
+    deps = [
+        "//core/base:mutex",
+        "//core/rpc:dial",
+        "//core/rpc:grpc_status",
+        "//core/wire:methods",
+        "//server/access:caller",
+        "@system//:absl",
+        "@system//:grpc",
+        "@system//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "run_chooser",
+    srcs = ["run_chooser.cc"],
+    hdrs = ["run_chooser.h"],
+    deps = [
+        ":membership",
+        "//core/base:mutex",
+        "//core/base:names",
+        "//core/base:status",
+        "//core/wire:timestamp",
+        "//server:stream_session",
+        "//server/jobs:rank_session",
+        "@system//:absl",
+        "@system//:glog",
+    ],
+)
+
+cc_proto(
+    name = "stored",
+    imports = ["//proto/headrace/v1:job"],
+    root = ".",
+)

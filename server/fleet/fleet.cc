@@ -1,0 +1,203 @@
+#include "server/fleet/fleet.h"
+
+#include "core/base/names.h"
+#include "core/base/status.h"
+#include "core/settings/snapshot.h"
+#include "headrace/v1/daemon.pb.h"
+#include "server/fleet/merge.h"
+
+namespace headrace::server {
+namespace {
+
+// In a request's `daemon`, whichever daemon gets it. Its address there could lead round in a
+// circle.
+constexpr char kThisDaemon[] = "local";
+
+constexpr auto kStateTimeout = std::chrono::seconds(3);
+// For calls that wait for a disk.
+constexpr auto kFilesTimeout = std::chrono::seconds(20);
+
+template <typename Map>
+std::vector<std::string> KeysBut(const Map& map, const std::string& left_out) {
+  std::vector<std::string> keys;
+  for (const auto& entry : map) {
+    if (entry.first != left_out) keys.push_back(entry.first);
+  }
+  return keys;
+}
+
+v1::SilentDaemon Silent(const Peers::Answer& answer) {
+  v1::SilentDaemon silent;
+  silent.set_address(answer.address);
+  silent.set_cause(std::string(answer.status.message()));
+  return silent;
+}
+
+auto& SilentOf(v1::GetJobResponse& response) {
+  return *response.mutable_job()->mutable_silent_daemons();
+}
+auto& SilentOf(auto& response) { return *response.mutable_silent_daemons(); }
+
+}  // namespace
+
+Fleet::Fleet(Etcd& etcd, const Directory& directory, Jobs& jobs, std::string address,
+             std::function<Credentials()> credentials)
+    : etcd_(etcd),
+      directory_(directory),
+      jobs_(jobs),
+      address_(std::move(address)),
+      peers_(std::move(credentials)),
+      membership_(etcd, directory, jobs, address_),
+      runs_(etcd, directory, membership_, jobs, address_) {}
+
+absl::Status Fleet::Call(const Caller& caller, Message& request, Message& response, Local local) {
+  if (const auto* field = request.GetDescriptor()->FindFieldByName("daemon")) {
+    const std::string daemon = request.GetReflection()->GetString(request, field);
+    request.GetReflection()->SetString(&request, field, kThisDaemon);
+    if (daemon == kThisDaemon || daemon == address_) return local(request, response);
+    if (!daemon.empty()) return Forward(caller, daemon, request, response);
+  }
+  if (const auto* get = dynamic_cast<v1::GetJobRequest*>(&request))
+    return Gather<v1::GetJobResponse>(caller, get->job(), WithRanksOf(get->job()), request,
+                                      response, local);
+  if (const auto* get = dynamic_cast<v1::GetDumpStatusRequest*>(&request)) {
+    // A rule can dump a channel at a daemon that has no rank.
+    const v1::Snapshot settings = jobs_.settings().SnapshotOf(get->job());
+    const v1::DumpRule* rule = DumpRuleOf(settings);
+    const bool channels = rule != nullptr && !rule->channels().empty();
+    const auto others = channels ? WithFilesOf(get->job()) : WithRanksOf(get->job());
+    return Gather<v1::GetDumpStatusResponse>(caller, get->job(), others, request, response, local);
+  }
+  if (const auto* list = dynamic_cast<v1::ListDumpsRequest*>(&request)) {
+    const std::string& job = list->filter().job();
+    return Gather<v1::ListDumpsResponse>(caller, job, WithFilesOf(job), request, response, local);
+  }
+  if (const auto* erase = dynamic_cast<v1::DeleteDumpsRequest*>(&request)) {
+    const std::string& job = erase->filter().job();
+    return Gather<v1::DeleteDumpsResponse>(caller, job, WithFilesOf(job), request, response, local);
+  }
+  if (const auto* erase = dynamic_cast<v1::DeleteJobRequest*>(&request))
+    return DeleteJob(caller, *erase, response, local);
+  HEADRACE_RETURN_IF_ERROR(local(request, response));
+  if (auto* list = dynamic_cast<v1::ListJobsResponse*>(&response)) {
+    for (v1::Job& job : *list->mutable_jobs()) {
+      Placements placements = directory_.RankPlacementsOf(job.name());
+      if (const std::string run = LatestRun(placements); !run.empty()) job.set_run(run);
+      placements.erase(address_);
+      AddPlacements(job, placements);
+    }
+  }
+  return absl::OkStatus();
+}
+
+v1::ListDaemonsResponse Fleet::ListDaemons(const Caller& caller) {
+  std::map<std::string, v1::Daemon> daemons = directory_.Registered();
+  for (auto& entry : daemons) entry.second.set_registered(true);
+  daemons.try_emplace(address_);
+  for (const std::string& job : directory_.JobNames()) {
+    for (const auto& [address, placement] : directory_.RankPlacementsOf(job)) {
+      if (placement.attached_ranks().empty() || !caller.MayUseJob(job)) continue;
+      v1::Daemon& daemon = daemons[address];
+      daemon.set_rank_count(daemon.rank_count() + placement.attached_ranks_size());
+      daemon.add_jobs(job);
+    }
+  }
+  v1::ListDaemonsResponse response;
+  response.set_store_fault(std::string(directory_.fault().message()));
+  for (const Peers::Answer& answer :
+       peers_.Ask(caller, KeysBut(daemons, ""), v1::GetStatusRequest(), kStateTimeout)) {
+    v1::Daemon& daemon = *response.add_daemons() = daemons[answer.address];
+    const auto& status = static_cast<v1::GetStatusResponse&>(*answer.response);
+    daemon.set_address(answer.address);
+    daemon.set_answers(answer.status.ok());
+    daemon.set_fault(answer.status.ok() ? status.settings_store_fault()
+                                        : std::string(answer.status.message()));
+    if (!answer.status.ok()) continue;
+    daemon.set_version(status.version());
+    daemon.set_channel_count(status.channel_count());
+  }
+  return response;
+}
+
+Survey Fleet::SurveyOthers(const Caller& caller, const v1::SurveyRanksRequest& request) {
+  Survey survey;
+  survey.latest_run = LatestRun(directory_.PlacementsOf(request.job()));
+  for (Peers::Answer& answer :
+       peers_.Ask(caller, WithRanksOf(request.job()), request, kStateTimeout)) {
+    if (answer.status.ok()) {
+      survey.parts[answer.address] =
+          std::move(static_cast<v1::SurveyRanksResponse&>(*answer.response));
+    } else {
+      survey.silent.push_back(Silent(answer));
+    }
+  }
+  return survey;
+}
+
+absl::Status Fleet::Forward(const Caller& caller, const std::string& daemon, const Message& request,
+                            Message& response) {
+  // Otherwise a request could send this daemon, and the caller's token, anywhere.
+  if (!directory_.Knows(daemon))
+    return UnknownName("daemon", daemon, KeysBut(directory_.Registered(), ""));
+  const std::vector<Peers::Answer> answers = peers_.Ask(caller, {daemon}, request, kFilesTimeout);
+  response.GetReflection()->Swap(&response, answers[0].response.get());
+  return Annotate(answers[0].status, absl::StrCat("the daemon at ", daemon));
+}
+
+template <typename Response>
+absl::Status Fleet::Gather(const Caller& caller, const std::string& job,
+                           const std::vector<std::string>& others, const Message& request,
+                           Message& response, Local local) {
+  constexpr bool kFiles = std::is_same_v<Response, v1::ListDumpsResponse> ||
+                          std::is_same_v<Response, v1::DeleteDumpsResponse>;
+  const v1::Snapshot settings = jobs_.settings().SnapshotOf(job);
+  auto& whole = static_cast<Response&>(response);
+  // Here a dumped run may be unknown that another daemon has.
+  absl::Status found = local(request, whole);
+  if (!found.ok() && !(kFiles && absl::IsNotFound(found))) return found;
+  Mark(whole, address_);
+  for (Peers::Answer& answer :
+       peers_.Ask(caller, others, request, kFiles ? kFilesTimeout : kStateTimeout)) {
+    if (absl::IsNotFound(answer.status)) continue;
+    found = absl::OkStatus();
+    if (!answer.status.ok()) {
+      *SilentOf(whole).Add() = Silent(answer);
+      continue;
+    }
+    auto& part = static_cast<Response&>(*answer.response);
+    Mark(part, answer.address);
+    Merge(whole, part, settings);
+  }
+  Finish(whole, LatestRun(directory_.PlacementsOf(job)));
+  return found;
+}
+
+absl::Status Fleet::DeleteJob(const Caller& caller, v1::DeleteJobRequest request, Message& response,
+                              Local local) {
+  const std::string job = request.job();
+  const std::vector<std::string> others = KeysBut(directory_.PlacementsOf(job), address_);
+  request.clear_daemon();
+  HEADRACE_RETURN_IF_ERROR(local(request, response));
+  membership_.Wake();
+  request.set_daemon(kThisDaemon);
+  for (const Peers::Answer& answer : peers_.Ask(caller, others, request, kStateTimeout)) {
+    // One that is only away publishes its placement again.
+    if (absl::IsUnavailable(answer.status))
+      etcd_.Delete(PlacementKey(job, answer.address)).IgnoreError();
+  }
+  etcd_.Delete(RunClaimKey(job)).IgnoreError();
+  return absl::OkStatus();
+}
+
+std::vector<std::string> Fleet::WithRanksOf(const std::string& job) const {
+  return KeysBut(directory_.RankPlacementsOf(job), address_);
+}
+
+// A deleted job has no placements, but may have dumps anywhere.
+std::vector<std::string> Fleet::WithFilesOf(const std::string& job) const {
+  const Placements placements = directory_.PlacementsOf(job);
+  return placements.empty() ? KeysBut(directory_.Registered(), address_)
+                            : KeysBut(placements, address_);
+}
+
+}  // namespace headrace::server
