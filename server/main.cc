@@ -251,6 +251,7 @@ absl::Status Run() {
 
   ServeUntilStopped(signals, tokens, certificates.get());
   Drain(signals, registry);
+  if (fleet != nullptr) fleet->Leave();
   return absl::OkStatus();
 }
 

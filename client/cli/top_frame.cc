@@ -24,8 +24,10 @@ absl::Status AddDetails(const Client& client, v1::Job& job, v1::ListReportsRespo
   v1::AnalyzeJobRequest analysis;
   analysis.set_job(job.name());
   absl::StatusOr<v1::Report> report = client.Call<v1::Report>(analysis);
-  if (report.ok()) *reports.add_reports() = *std::move(report);
-  return absl::IsFailedPrecondition(report.status()) ? absl::OkStatus() : report.status();
+  if (!report.ok())
+    return absl::IsFailedPrecondition(report.status()) ? absl::OkStatus() : report.status();
+  *reports.add_reports() = *std::move(report);
+  return absl::OkStatus();
 }
 
 std::string Member(absl::string_view name, const google::protobuf::Message& message) {

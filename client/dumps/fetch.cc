@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <map>
 #include <set>
 
 #include "client/dumps/daemon_dumps.h"
@@ -85,10 +84,12 @@ absl::StatusOr<v1::FetchedDumps> FetchDumps(const Client& client, const v1::Dump
                                             const fs::path& out, const ProgressCallback& progress) {
   HEADRACE_ASSIGN_OR_RETURN(const v1::ListDumpsResponse listing, ListDumps(client, filter));
   uint64_t total_bytes = 0;
-  std::map<fs::path, std::set<std::string>> daemons_of_model;
+  std::set<std::string> folders;
+  std::set<fs::path> contested_models;
   for (const v1::StepDump& dump : listing.dumps()) {
     total_bytes += dump.size_bytes();
-    daemons_of_model[fs::path(dump.folder()).parent_path()].insert(dump.daemon());
+    if (!folders.insert(dump.folder()).second)
+      contested_models.insert(fs::path(dump.folder()).parent_path());
   }
 
   v1::FetchedDumps fetched;
@@ -100,7 +101,7 @@ absl::StatusOr<v1::FetchedDumps> FetchDumps(const Client& client, const v1::Dump
                                  FormatBytes(total_bytes)));
   });
   for (const v1::StepDump& dump : listing.dumps()) {
-    const bool contested = daemons_of_model[fs::path(dump.folder()).parent_path()].size() > 1;
+    const bool contested = contested_models.contains(fs::path(dump.folder()).parent_path());
     HEADRACE_ASSIGN_OR_RETURN(const fs::path folder, FolderFor(dump, contested, out));
     HEADRACE_ASSIGN_OR_RETURN(const uint64_t files, FetchFolder(source, dump, folder));
     fetched.set_file_count(fetched.file_count() + files);

@@ -12,6 +12,17 @@ namespace {
 
 constexpr char kPrefix[] = "fleet/";
 
+absl::Time TimeOf(const Placement& placement) { return FromTimestamp(placement.run_time()); }
+
+bool HasBeenTakenOver(const Placement& old, const Placements& all) {
+  std::set<uint32_t> left(old.attached_ranks().begin(), old.attached_ranks().end());
+  for (const auto& [address, placement] : all) {
+    if (TimeOf(placement) <= TimeOf(old)) continue;
+    for (const uint32_t rank : placement.ranks()) left.erase(rank);
+  }
+  return left.empty();
+}
+
 }  // namespace
 
 std::string DaemonKey(const std::string& address) {
@@ -23,12 +34,6 @@ std::string PlacementKey(const std::string& job, const std::string& address) {
 }
 
 std::string RunClaimKey(const std::string& job) { return absl::StrCat(kPrefix, "runs/", job); }
-
-std::string LatestRun(const Placements& placements) {
-  const auto latest = std::ranges::max_element(
-      placements, {}, [](const auto& entry) { return FromTimestamp(entry.second.run_time()); });
-  return latest == placements.end() ? "" : latest->second.run();
-}
 
 absl::StatusOr<std::unique_ptr<Directory>> Directory::Open(Etcd& etcd,
                                                            const std::filesystem::path& copy) {
@@ -42,6 +47,11 @@ absl::StatusOr<std::unique_ptr<Directory>> Directory::Open(Etcd& etcd,
 std::map<std::string, v1::Daemon> Directory::Registered() const {
   MutexLock lock(mutex_);
   return registered_;
+}
+
+bool Directory::IsRegistered(const std::string& address) const {
+  MutexLock lock(mutex_);
+  return registered_.contains(address);
 }
 
 bool Directory::Knows(const std::string& address) const {
@@ -79,26 +89,48 @@ std::optional<Placement> Directory::Find(const std::string& job, const std::stri
   return found->second.at(address);
 }
 
-Placements Directory::RankPlacementsOf(const std::string& job) const {
+std::string Directory::LatestRun(const std::string& job) const {
   const Placements all = PlacementsOf(job);
-  const std::string run = LatestRun(all);
-  MutexLock lock(mutex_);
-  std::set<uint32_t> served;
+  const auto latest = std::ranges::max_element(all, {}, [&](const auto& entry) {
+    return std::pair(!entry.second.attached_ranks().empty() && IsRegistered(entry.first),
+                     TimeOf(entry.second));
+  });
+  return latest == all.end() ? "" : latest->second.run();
+}
+
+Audience Directory::WithRanksOf(const std::string& job) const {
+  const Placements all = PlacementsOf(job);
+  const std::string run = LatestRun(job);
+  Audience audience;
+  std::set<std::string> lapsed;
+  uint32_t attached = 0;
+  uint32_t world_size = 0;
   for (const auto& [address, placement] : all) {
-    if (registered_.contains(address))
-      served.insert(placement.attached_ranks().begin(), placement.attached_ranks().end());
-  }
-  const auto missed = [&](uint32_t rank) { return !served.contains(rank); };
-  Placements wanted;
-  for (const auto& [address, placement] : all) {
+    const bool registered = IsRegistered(address);
     const bool current = placement.run() == run;
-    if (registered_.contains(address)
-            ? current || !placement.attached_ranks().empty()
-            : current && std::ranges::any_of(placement.attached_ranks(), missed)) {
-      wanted[address] = placement;
+    if (!placement.attached_ranks().empty() &&
+        (registered || (current && !HasBeenTakenOver(placement, all)))) {
+      audience.needed.insert(address);
+      attached += placement.attached_ranks_size();
+      world_size = std::max(world_size, placement.world_size());
+    } else {
+      (registered ? audience.possible : lapsed).insert(address);
     }
   }
-  return wanted;
+  // One that is cut off from etcd cannot say that it has ranks again. Most are dead, though, and
+  // would cost a timeout.
+  if (attached < world_size) audience.possible.merge(lapsed);
+  return audience;
+}
+
+// Dumps outlast their job's deletion, and so its placements.
+Audience Directory::WithFilesOf(const std::string& job) const {
+  Audience audience;
+  for (const auto& entry : PlacementsOf(job)) audience.needed.insert(entry.first);
+  for (const auto& entry : Registered()) {
+    if (!audience.needed.contains(entry.first)) audience.possible.insert(entry.first);
+  }
+  return audience;
 }
 
 void Directory::Note(const std::string& key, const Etcd::Entry* entry) {

@@ -24,8 +24,13 @@ std::string DaemonKey(const std::string& address);
 std::string PlacementKey(const std::string& job, const std::string& address);
 std::string RunClaimKey(const std::string& job);
 
-// The run that began last at any daemon. Empty if there is none.
-std::string LatestRun(const Placements& placements);
+// The daemons to ask about a job.
+struct Audience {
+  // An answer lacks something without these.
+  std::set<std::string> needed;
+  // These may have a part, but are not missed.
+  std::set<std::string> possible;
+};
 
 // Which daemons there are, and which of them have each job, as etcd last said. Thread-safe.
 class Directory {
@@ -35,6 +40,7 @@ class Directory {
 
   // Those that hold a lease.
   std::map<std::string, v1::Daemon> Registered() const;
+  bool IsRegistered(const std::string& address) const;
   // Whether it holds a lease or has a job.
   bool Knows(const std::string& address) const;
 
@@ -42,9 +48,12 @@ class Directory {
   std::vector<std::string> JobsAt(const std::string& address) const;
   Placements PlacementsOf(const std::string& job) const;
   std::optional<Placement> Find(const std::string& job, const std::string& address) const;
-  // Those whose ranks belong in an answer. A daemon that has lost its lease is left out once its
-  // ranks have left, or have been taken over by other daemons or by a later run.
-  Placements RankPlacementsOf(const std::string& job) const;
+  // The run that has ranks, or else that began last. Empty if there is none.
+  std::string LatestRun(const std::string& job) const;
+  // A daemon that has lost its lease is not needed once its ranks have left, or have been taken
+  // over by other daemons or by a later run.
+  Audience WithRanksOf(const std::string& job) const;
+  Audience WithFilesOf(const std::string& job) const;
 
   absl::Status fault() const { return mirror_->fault(); }
 

@@ -26,11 +26,20 @@ std::vector<std::string> KeysBut(const Map& map, const std::string& left_out) {
   return keys;
 }
 
-v1::SilentDaemon Silent(const Peers::Answer& answer) {
+v1::SilentDaemon Silent(const std::string& address, const absl::Status& cause) {
   v1::SilentDaemon silent;
-  silent.set_address(answer.address);
-  silent.set_cause(std::string(answer.status.message()));
+  silent.set_address(address);
+  silent.set_cause(std::string(cause.message()));
   return silent;
+}
+
+// The job, if the request is about its ranks.
+std::optional<std::string> RanksAskedFor(const google::protobuf::Message& request) {
+  if (const auto* get = dynamic_cast<const v1::GetJobRequest*>(&request)) return get->job();
+  if (const auto* get = dynamic_cast<const v1::GetDumpStatusRequest*>(&request)) return get->job();
+  if (const auto* survey = dynamic_cast<const v1::SurveyRanksRequest*>(&request))
+    return survey->job();
+  return std::nullopt;
 }
 
 auto& SilentOf(v1::GetJobResponse& response) {
@@ -51,38 +60,48 @@ Fleet::Fleet(Etcd& etcd, const Directory& directory, Jobs& jobs, std::string add
       runs_(etcd, directory, membership_, jobs, address_) {}
 
 absl::Status Fleet::Call(const Caller& caller, Message& request, Message& response, Local local) {
-  if (const auto* field = request.GetDescriptor()->FindFieldByName("daemon")) {
-    const std::string daemon = request.GetReflection()->GetString(request, field);
-    request.GetReflection()->SetString(&request, field, kThisDaemon);
-    if (daemon == kThisDaemon || daemon == address_) return local(request, response);
-    if (!daemon.empty()) return Forward(caller, daemon, request, response);
+  const auto* field = request.GetDescriptor()->FindFieldByName("daemon");
+  const std::string daemon = field ? request.GetReflection()->GetString(request, field) : "";
+  if (field != nullptr) request.GetReflection()->SetString(&request, field, kThisDaemon);
+  if (daemon == kThisDaemon || daemon == address_ ||
+      dynamic_cast<v1::SurveyRanksRequest*>(&request)) {
+    if (const auto job = RanksAskedFor(request))
+      HEADRACE_RETURN_IF_ERROR(membership_.CheckRanksAreBack(*job));
+    return local(request, response);
   }
+  if (!daemon.empty()) return Forward(caller, daemon, request, response);
   if (const auto* get = dynamic_cast<v1::GetJobRequest*>(&request))
-    return Gather<v1::GetJobResponse>(caller, get->job(), WithRanksOf(get->job()), request,
-                                      response, local);
+    return Gather<v1::GetJobResponse>(caller, get->job(), directory_.WithRanksOf(get->job()),
+                                      request, response, local);
   if (const auto* get = dynamic_cast<v1::GetDumpStatusRequest*>(&request)) {
     // A rule can dump a channel at a daemon that has no rank.
     const v1::Snapshot settings = jobs_.settings().SnapshotOf(get->job());
     const v1::DumpRule* rule = DumpRuleOf(settings);
     const bool channels = rule != nullptr && !rule->channels().empty();
-    const auto others = channels ? WithFilesOf(get->job()) : WithRanksOf(get->job());
+    const auto others =
+        channels ? directory_.WithFilesOf(get->job()) : directory_.WithRanksOf(get->job());
     return Gather<v1::GetDumpStatusResponse>(caller, get->job(), others, request, response, local);
   }
   if (const auto* list = dynamic_cast<v1::ListDumpsRequest*>(&request)) {
     const std::string& job = list->filter().job();
-    return Gather<v1::ListDumpsResponse>(caller, job, WithFilesOf(job), request, response, local);
+    return Gather<v1::ListDumpsResponse>(caller, job, directory_.WithFilesOf(job), request,
+                                         response, local);
   }
   if (const auto* erase = dynamic_cast<v1::DeleteDumpsRequest*>(&request)) {
     const std::string& job = erase->filter().job();
-    return Gather<v1::DeleteDumpsResponse>(caller, job, WithFilesOf(job), request, response, local);
+    return Gather<v1::DeleteDumpsResponse>(caller, job, directory_.WithFilesOf(job), request,
+                                           response, local);
   }
   if (const auto* erase = dynamic_cast<v1::DeleteJobRequest*>(&request))
     return DeleteJob(caller, *erase, response, local);
   HEADRACE_RETURN_IF_ERROR(local(request, response));
   if (auto* list = dynamic_cast<v1::ListJobsResponse*>(&response)) {
     for (v1::Job& job : *list->mutable_jobs()) {
-      Placements placements = directory_.RankPlacementsOf(job.name());
-      if (const std::string run = LatestRun(placements); !run.empty()) job.set_run(run);
+      // This daemon's own ranks are fresher news than etcd's.
+      if (const std::string run = directory_.LatestRun(job.name());
+          !run.empty() && job.attached_count() == 0)
+        job.set_run(run);
+      Placements placements = RankPlacementsOf(job.name());
       placements.erase(address_);
       AddPlacements(job, placements);
     }
@@ -95,8 +114,8 @@ v1::ListDaemonsResponse Fleet::ListDaemons(const Caller& caller) {
   for (auto& entry : daemons) entry.second.set_registered(true);
   daemons.try_emplace(address_);
   for (const std::string& job : directory_.JobNames()) {
-    for (const auto& [address, placement] : directory_.RankPlacementsOf(job)) {
-      if (placement.attached_ranks().empty() || !caller.MayUseJob(job)) continue;
+    for (const auto& [address, placement] : RankPlacementsOf(job)) {
+      if (!caller.MayUseJob(job)) continue;
       v1::Daemon& daemon = daemons[address];
       daemon.set_rank_count(daemon.rank_count() + placement.attached_ranks_size());
       daemon.add_jobs(job);
@@ -121,14 +140,16 @@ v1::ListDaemonsResponse Fleet::ListDaemons(const Caller& caller) {
 
 Survey Fleet::SurveyOthers(const Caller& caller, const v1::SurveyRanksRequest& request) {
   Survey survey;
-  survey.latest_run = LatestRun(directory_.PlacementsOf(request.job()));
+  if (const absl::Status back = membership_.CheckRanksAreBack(request.job()); !back.ok())
+    survey.silent.push_back(Silent(address_, back));
+  survey.latest_run = directory_.LatestRun(request.job());
   for (Peers::Answer& answer :
-       peers_.Ask(caller, WithRanksOf(request.job()), request, kStateTimeout)) {
+       Ask(caller, directory_.WithRanksOf(request.job()), request, kStateTimeout)) {
     if (answer.status.ok()) {
       survey.parts[answer.address] =
           std::move(static_cast<v1::SurveyRanksResponse&>(*answer.response));
     } else {
-      survey.silent.push_back(Silent(answer));
+      survey.silent.push_back(Silent(answer.address, answer.status));
     }
   }
   return survey;
@@ -145,9 +166,8 @@ absl::Status Fleet::Forward(const Caller& caller, const std::string& daemon, con
 }
 
 template <typename Response>
-absl::Status Fleet::Gather(const Caller& caller, const std::string& job,
-                           const std::vector<std::string>& others, const Message& request,
-                           Message& response, Local local) {
+absl::Status Fleet::Gather(const Caller& caller, const std::string& job, const Audience& audience,
+                           const Message& request, Message& response, Local local) {
   constexpr bool kFiles = std::is_same_v<Response, v1::ListDumpsResponse> ||
                           std::is_same_v<Response, v1::DeleteDumpsResponse>;
   const v1::Snapshot settings = jobs_.settings().SnapshotOf(job);
@@ -156,19 +176,21 @@ absl::Status Fleet::Gather(const Caller& caller, const std::string& job,
   absl::Status found = local(request, whole);
   if (!found.ok() && !(kFiles && absl::IsNotFound(found))) return found;
   Mark(whole, address_);
+  if (const absl::Status back = membership_.CheckRanksAreBack(job); !kFiles && !back.ok())
+    *SilentOf(whole).Add() = Silent(address_, back);
   for (Peers::Answer& answer :
-       peers_.Ask(caller, others, request, kFiles ? kFilesTimeout : kStateTimeout)) {
+       Ask(caller, audience, request, kFiles ? kFilesTimeout : kStateTimeout)) {
     if (absl::IsNotFound(answer.status)) continue;
     found = absl::OkStatus();
     if (!answer.status.ok()) {
-      *SilentOf(whole).Add() = Silent(answer);
+      *SilentOf(whole).Add() = Silent(answer.address, answer.status);
       continue;
     }
     auto& part = static_cast<Response&>(*answer.response);
     Mark(part, answer.address);
     Merge(whole, part, settings);
   }
-  Finish(whole, LatestRun(directory_.PlacementsOf(job)));
+  Finish(whole, directory_.LatestRun(job));
   return found;
 }
 
@@ -189,15 +211,24 @@ absl::Status Fleet::DeleteJob(const Caller& caller, v1::DeleteJobRequest request
   return absl::OkStatus();
 }
 
-std::vector<std::string> Fleet::WithRanksOf(const std::string& job) const {
-  return KeysBut(directory_.RankPlacementsOf(job), address_);
+std::vector<Peers::Answer> Fleet::Ask(const Caller& caller, const Audience& audience,
+                                      const Message& request, Duration timeout) {
+  std::vector<std::string> addresses(audience.needed.begin(), audience.needed.end());
+  addresses.insert(addresses.end(), audience.possible.begin(), audience.possible.end());
+  std::erase(addresses, address_);
+  std::vector<Peers::Answer> answers = peers_.Ask(caller, addresses, request, timeout);
+  std::erase_if(answers, [&](const Peers::Answer& answer) {
+    return !answer.status.ok() && !audience.needed.contains(answer.address);
+  });
+  return answers;
 }
 
-// A deleted job has no placements, but may have dumps anywhere.
-std::vector<std::string> Fleet::WithFilesOf(const std::string& job) const {
-  const Placements placements = directory_.PlacementsOf(job);
-  return placements.empty() ? KeysBut(directory_.Registered(), address_)
-                            : KeysBut(placements, address_);
+Placements Fleet::RankPlacementsOf(const std::string& job) const {
+  Placements placements = directory_.PlacementsOf(job);
+  const Audience audience = directory_.WithRanksOf(job);
+  std::erase_if(placements,
+                [&](const auto& entry) { return !audience.needed.contains(entry.first); });
+  return placements;
 }
 
 }  // namespace headrace::server

@@ -38,21 +38,25 @@ class Fleet {
   // Of the other daemons.
   Survey SurveyOthers(const Caller& caller, const v1::SurveyRanksRequest& request);
 
+  // Call before the ranks' sessions are ended by a stop.
+  void Leave() { membership_.Leave(); }
+
   RunChooser& runs() { return runs_; }
 
  private:
   absl::Status Forward(const Caller& caller, const std::string& daemon, const Message& request,
                        Message& response);
   template <typename Response>
-  absl::Status Gather(const Caller& caller, const std::string& job,
-                      const std::vector<std::string>& others, const Message& request,
-                      Message& response, Local local);
+  absl::Status Gather(const Caller& caller, const std::string& job, const Audience& audience,
+                      const Message& request, Message& response, Local local);
   absl::Status DeleteJob(const Caller& caller, v1::DeleteJobRequest request, Message& response,
                          Local local);
 
-  // Without this daemon.
-  std::vector<std::string> WithRanksOf(const std::string& job) const;
-  std::vector<std::string> WithFilesOf(const std::string& job) const;
+  // Asks the others. Of those that are not needed, only the good answers are returned.
+  std::vector<Peers::Answer> Ask(const Caller& caller, const Audience& audience,
+                                 const Message& request, Duration timeout);
+  // Those of the daemons that are needed for its ranks.
+  Placements RankPlacementsOf(const std::string& job) const;
 
   Etcd& etcd_;
   const Directory& directory_;

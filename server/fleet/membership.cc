@@ -18,6 +18,8 @@ constexpr auto kLeaseLifetime = std::chrono::seconds(10);
 constexpr auto kInterval = std::chrono::seconds(3);
 // A host's ranks start together, and share one write.
 constexpr auto kGatherTime = std::chrono::milliseconds(20);
+// Ranks try to reconnect every second.
+constexpr auto kReturnTime = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -27,17 +29,24 @@ Membership::Membership(Etcd& etcd, const Directory& directory, Jobs& jobs, std::
   self_.set_host(HostName());
   self_.set_version(kVersion);
   *self_.mutable_start_time() = ToTimestamp(absl::Now());
+  for (const std::string& job : directory_.JobsAt(address_)) {
+    Placement& placement = placements_[job] = directory_.Find(job, address_).value_or(Placement());
+    ranks_before_[job] = placement.attached_ranks_size();
+  }
   thread_ = std::thread([this] { Run(); });
 }
 
-Membership::~Membership() {
+void Membership::Leave() {
+  if (!thread_.joinable()) return;
   {
     MutexLock lock(mutex_);
     stopping_ = true;
     changed_.NotifyAll();
   }
   thread_.join();
-  if (lease_ != 0 && directory_.fault().ok()) etcd_.Revoke(lease_).IgnoreError();
+  if (lease_ == 0 || !directory_.fault().ok()) return;
+  Publish().IgnoreError();
+  etcd_.Revoke(lease_).IgnoreError();
 }
 
 void Membership::Wake() {
@@ -49,11 +58,21 @@ void Membership::Wake() {
 Placement Membership::PlacementOf(const std::string& job) {
   Placement placement;
   placement.set_run(jobs_.ranks().LatestRun(job));
+  placement.set_world_size(jobs_.ranks().WorldSizeOf(job));
   for (const v1::Rank& rank : jobs_.ranks().RanksOf(job)) {
     if (rank.run() == placement.run()) placement.add_ranks(rank.rank());
     if (rank.attached()) placement.add_attached_ranks(rank.rank());
   }
   return placement;
+}
+
+absl::Status Membership::CheckRanksAreBack(const std::string& job) {
+  const auto before = ranks_before_.find(job);
+  if (Clock::now() - started_ >= kReturnTime || before == ranks_before_.end() ||
+      jobs_.ranks().RanksOf(job).size() >= before->second) {
+    return absl::OkStatus();
+  }
+  return absl::UnavailableError("it has restarted, and its ranks are not back yet");
 }
 
 void Membership::Run() {
@@ -101,28 +120,40 @@ absl::Status Membership::Publish() {
   std::set<std::string> held;
   for (const auto& names : {jobs_.ranks().Names(), jobs_.files().Names()})
     held.insert(names.begin(), names.end());
-  for (const std::string& job : directory_.JobsAt(address_)) {
-    if (!held.contains(job)) HEADRACE_RETURN_IF_ERROR(etcd_.Delete(PlacementKey(job, address_)));
-  }
+  const auto gone = [&](const std::string& job) {
+    return !held.contains(job) && CheckRanksAreBack(job).ok();
+  };
+  std::erase_if(placements_, [&](const auto& entry) { return gone(entry.first); });
   for (const std::string& job : held) {
-    const std::optional<Placement> before = directory_.Find(job, address_);
-    Placement placement = PlacementOf(job);
-    if (placement.run().empty()) {
-      // The table of ranks does not outlast a restart.
-      placement = before.value_or(Placement());
-      placement.clear_attached_ranks();
-    } else {
-      const bool same_run = before && before->run() == placement.run();
-      *placement.mutable_run_time() = same_run ? before->run_time() : ToTimestamp(absl::Now());
-      placement.set_revision(jobs_.settings().Latest(job)->revision());
-      placement.set_dump_state(jobs_.DumpStateOf(job));
-    }
+    if (CheckRanksAreBack(job).ok()) placements_[job] = NextPlacement(job);
+  }
+  for (const std::string& job : directory_.JobsAt(address_)) {
+    if (gone(job)) HEADRACE_RETURN_IF_ERROR(etcd_.Delete(PlacementKey(job, address_)));
+  }
+  for (const auto& [job, placement] : placements_) {
+    const std::optional<Placement> listed = directory_.Find(job, address_);
     const std::string value = placement.SerializeAsString();
-    if (!before || before->SerializeAsString() != value)
-      HEADRACE_RETURN_IF_ERROR(etcd_.Put(PlacementKey(job, address_), value));
+    if (listed && listed->SerializeAsString() == value) continue;
+    HEADRACE_RETURN_IF_ERROR(etcd_.Put(PlacementKey(job, address_), value));
     HEADRACE_RETURN_IF_ERROR(HoldLease());
   }
   return absl::OkStatus();
+}
+
+Placement Membership::NextPlacement(const std::string& job) {
+  Placement before = placements_[job];
+  Placement placement = PlacementOf(job);
+  // The table of ranks does not outlast a restart.
+  if (placement.run().empty()) {
+    before.clear_attached_ranks();
+    return before;
+  }
+  const bool resumed = before.attached_ranks().empty() && !placement.attached_ranks().empty();
+  *placement.mutable_run_time() =
+      resumed || before.run() != placement.run() ? ToTimestamp(absl::Now()) : before.run_time();
+  placement.set_revision(jobs_.settings().Latest(job)->revision());
+  placement.set_dump_state(jobs_.DumpStateOf(job));
+  return placement;
 }
 
 }  // namespace headrace::server

@@ -26,29 +26,47 @@ void MergeRanks(Ranks& whole, Ranks& part, const v1::Snapshot& settings) {
   const v1::DumpRule* rule = DumpRuleOf(settings);
   const std::string rule_id = rule ? rule->id() : "";
   for (v1::Rank& rank : part) {
-    const bool behind = rank.applied_revision() < settings.own().revision() ||
-                        rank.applied_default_revision() < settings.fallback().revision();
-    if (behind && rank.attached() && rank.dump().rule_id() != rule_id) {
+    // Numbers alone could be those of a job that has been deleted since.
+    const bool other_rule = rank.dump().rule_id() != rule_id;
+    if (other_rule && rank.attached()) {
       rank.clear_dump();
       rank.mutable_dump()->set_rule_id(rule_id);
       rank.mutable_dump()->set_state(v1::DUMP_STATE_PENDING);
       rank.mutable_dump()->set_detail(
-          absl::StrCat("the change has yet to reach its daemon, ", rank.daemon()));
+          absl::StrCat("its daemon, ", rank.daemon(),
+                       ", has other settings than this one; one of the two is behind etcd"));
     }
-    rank.set_up_to_date(rank.up_to_date() && !behind);
+    rank.set_up_to_date(rank.up_to_date() && !other_rule &&
+                        rank.applied_revision() == settings.own().revision() &&
+                        rank.applied_default_revision() == settings.fallback().revision());
     *whole.Add() = std::move(rank);
   }
 }
 
-void FinishRanks(Ranks& ranks, const std::string& run) {
-  const auto past = [&](const v1::Rank& rank) {
-    return !rank.attached() && !run.empty() && rank.run() != run;
+// Returns the current run: `latest`, unless the ranks themselves show that etcd is behind.
+std::string FinishRanks(Ranks& ranks, const std::string& latest) {
+  if (ranks.empty()) return latest;
+  const auto current = [&](const v1::Rank& rank) {
+    return std::pair(rank.attached(), rank.run() == latest);
   };
-  ranks.erase(std::remove_if(ranks.begin(), ranks.end(), past), ranks.end());
+  const std::string run =
+      std::max_element(ranks.begin(), ranks.end(), [&](const auto& a, const auto& b) {
+        return current(a) < current(b);
+      })->run();
+  // Of a rank that has moved to another daemon, the process that is furthest comes first.
   std::stable_sort(ranks.pointer_begin(), ranks.pointer_end(),
                    [](const v1::Rank* a, const v1::Rank* b) {
-                     return std::pair(a->run(), a->rank()) < std::pair(b->run(), b->rank());
+                     return std::tuple(a->run(), a->rank(), b->attached(), b->step()) <
+                            std::tuple(b->run(), b->rank(), a->attached(), a->step());
                    });
+  Ranks kept;
+  for (v1::Rank& rank : ranks) {
+    const bool moved =
+        !kept.empty() && kept.rbegin()->run() == rank.run() && kept.rbegin()->rank() == rank.rank();
+    if (rank.attached() || (rank.run() == run && !moved)) *kept.Add() = std::move(rank);
+  }
+  ranks.Swap(&kept);
+  return run;
 }
 
 // As daemons that share one --dump_dir list it.
@@ -115,8 +133,8 @@ void Merge(v1::DeleteDumpsResponse& whole, v1::DeleteDumpsResponse& part, const 
 }
 
 void Finish(v1::GetJobResponse& whole, const std::string& run) {
-  if (!run.empty()) whole.mutable_job()->set_run(run);
-  FinishRanks(*whole.mutable_job()->mutable_ranks(), run);
+  v1::Job& job = *whole.mutable_job();
+  job.set_run(FinishRanks(*job.mutable_ranks(), run.empty() ? job.run() : run));
 }
 
 void Finish(v1::GetDumpStatusResponse& whole, const std::string& run) {

@@ -16,14 +16,15 @@ void Mark(v1::GetDumpStatusResponse& part, const std::string& daemon);
 void Mark(v1::ListDumpsResponse& part, const std::string& daemon);
 inline void Mark(v1::DeleteDumpsResponse&, const std::string&) {}
 
-// The ranks of a daemon that has yet to hear of `settings` are not up to date, whatever it says.
+// The ranks of a daemon that has other `settings` are not up to date, whatever it says.
 void Merge(v1::GetJobResponse& whole, v1::GetJobResponse& part, const v1::Snapshot& settings);
 void Merge(v1::GetDumpStatusResponse& whole, v1::GetDumpStatusResponse& part,
            const v1::Snapshot& settings);
 void Merge(v1::ListDumpsResponse& whole, v1::ListDumpsResponse& part, const v1::Snapshot&);
 void Merge(v1::DeleteDumpsResponse& whole, v1::DeleteDumpsResponse& part, const v1::Snapshot&);
 
-// Puts the ranks in order, and leaves out those of this daemon that belong to a run before `run`.
+// Puts the ranks in order. Of those that have left, it keeps the ones of the current run that have
+// not moved to another daemon. `run` is the latest that etcd knows.
 void Finish(v1::GetJobResponse& whole, const std::string& run);
 void Finish(v1::GetDumpStatusResponse& whole, const std::string& run);
 void Finish(v1::ListDumpsResponse& whole, const std::string&);

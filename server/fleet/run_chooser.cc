@@ -176,7 +176,8 @@ bool RunChooser::Joins(const v1::AttachRankRequest& first, const fleet::stored::
     if (placement.run() != claim.run()) continue;
     if (std::ranges::count(placement.ranks(), first.report().rank()) > 0) return false;
     begun = true;
-    running |= !placement.attached_ranks().empty();
+    running |= !placement.attached_ranks().empty() &&
+               (address == address_ || directory_.IsRegistered(address));
   }
   const bool recent = absl::Now() - FromTimestamp(claim.create_time()) < kJoinWindow;
   return running || (recent && (!begun || claim.world_size() == 0));

@@ -197,6 +197,12 @@ std::string RankTable::LatestRun(const std::string& job) {
   return found == jobs_.end() ? "" : found->second.run;
 }
 
+uint32_t RankTable::WorldSizeOf(const std::string& job) {
+  MutexLock lock(mutex_);
+  const auto found = jobs_.find(job);
+  return found == jobs_.end() ? 0 : found->second.world_size;
+}
+
 std::optional<RankTable::Pace> RankTable::PaceOf(const std::string& job) {
   MutexLock lock(mutex_);
   const auto found = jobs_.find(job);

@@ -62,6 +62,8 @@ class RankTable {
   std::optional<std::string> RunOf(const v1::AttachRankRequest::Attach& attach);
   // Empty if there is none.
   std::string LatestRun(const std::string& job);
+  // Of that run; 0 if it is unknown.
+  uint32_t WorldSizeOf(const std::string& job);
   // Of the attached ranks of the latest run that has any.
   std::optional<Pace> PaceOf(const std::string& job);
   std::vector<std::string> Names();

@@ -89,7 +89,9 @@ absl::StatusOr<v1::Report> Advisor::AnalyzeJob(const v1::AnalyzeJobRequest& requ
   const std::string silence = DescribeSilent(survey.silent);
   jobs_.ranks().Refresh(job);
   std::vector<RankTable::Timed> ranks = TimingsFor(caller, jobs_.ranks(), job);
-  const std::vector<LiveChannel> elsewhere = JoinSurvey(survey, ranks);
+  std::vector<std::string> warnings;
+  if (!silence.empty()) warnings.push_back(silence + ", so ranks are missing");
+  const std::vector<LiveChannel> elsewhere = JoinSurvey(survey, ranks, warnings);
   if (ranks.empty() && !silence.empty()) return absl::UnavailableError(silence);
   if (ranks.empty()) {
     return FailedPrecondition(
@@ -97,8 +99,7 @@ absl::StatusOr<v1::Report> Advisor::AnalyzeJob(const v1::AnalyzeJobRequest& requ
         " has attached since the daemon started; start it, or give a profile's path");
   }
   Profile profile = ReadLive(ranks, history_, elsewhere, window);
-  if (!silence.empty())
-    profile.warnings.insert(profile.warnings.begin(), silence + ", so ranks are missing");
+  profile.warnings.insert(profile.warnings.begin(), warnings.begin(), warnings.end());
   v1::Report report = analysis.Run(profile);
   report.set_source("live");
   report.set_job(job);

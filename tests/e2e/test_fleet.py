@@ -10,6 +10,7 @@ import pytest
 import headrace
 from tests.support.batches import fill
 from tests.support.processes import BIN, eventually
+from tests.support.proxy import Proxy
 
 TRAINER = """
     rank, pause = ARGS
@@ -218,7 +219,9 @@ def test_deleting_a_job_clears_it_at_every_daemon(clients, ranks):
     await_ranks(clients[2], 0)
     clients[2].delete_job("j")
     eventually(lambda: not any(client.list_jobs() for client in clients))
-    assert {each["rank"] for each in clients[2].list_dumps("j")} == {0, 1}
+    with clients[0].job("j"):
+        await_ranks(clients[2], 1)
+        assert {each["rank"] for each in clients[2].list_dumps("j")} == {0, 1}
 
 
 def test_a_request_cannot_send_a_daemon_to_another_address(clients, start_daemon):
@@ -254,3 +257,91 @@ def test_daemons_call_each_other_with_tls_and_the_callers_token(
             "silent_daemons"
         ]
         assert "does not know the token" in silent["cause"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_ranks_are_missed_from_their_daemons_stop_until_they_are_back(
+    daemons, clients, script, how
+):
+    trainers = [script(TRAINER, rank, 0.02, address=daemons[rank].address) for rank in (0, 1)]
+    await_ranks(clients[2], 2)
+    trainers[1].signal(signal.SIGSTOP)
+    daemons[1].stop(how)
+    assert [each["address"] for each in clients[2].dump_status("j")["silent_daemons"]] == [
+        daemons[1].address
+    ]
+    daemons[1].start()
+    for client in clients[1:]:
+        (silent,) = client.dump_status("j")["silent_daemons"]
+        assert "not back yet" in silent["cause"]
+    trainers[1].signal(signal.SIGCONT)
+    clients[2].set_dump("j")
+    assert [rank["attached"] for rank in clients[2].wait_for_ranks("j")["ranks"]] == [True, True]
+
+
+def test_a_rank_that_has_moved_within_its_run_counts_once(daemons, clients, tmp_path):
+    clients[2].set_dump("j", data="full")
+    eventually(lambda: all(client.list_jobs() for client in clients))
+    for host, first_step in ((1, 0), (0, 5)):
+        with clients[host].job("j", rank=1, run="r", step=first_step) as job:
+            step([job])
+            await_ranks(clients[2], 1)
+            assert [each["daemon"] for each in clients[2].get_job("j")["ranks"]] == [
+                daemons[host].address
+            ]
+            assert len(clients[2].propose(job="j")["ranks"]) == 1
+        await_ranks(clients[2], 0)
+    clients[2].fetch_dumps("j", tmp_path / "out")
+    (model,) = (tmp_path / "out/r/rank_1").iterdir()
+    assert {each.name for each in (model / "0").iterdir()} == {"0", "5"}
+
+
+def test_a_resumed_run_is_the_latest_and_its_dead_host_is_missed_until_replaced(daemons, clients):
+    def start(run, *hosts):
+        jobs = [clients[host].job("j", rank=rank, run=run) for rank, host in enumerate(hosts)]
+        await_ranks(clients[2], len(hosts))
+        return jobs
+
+    for run, hosts in (("a", (0, 1)), ("b", (2,))):
+        for job in start(run, *hosts):
+            job.close()
+        await_ranks(clients[2], 0)
+    resumed = start("a", 0, 1)
+    assert clients[2].list_jobs()[0]["run"] == "a"
+    daemons[1].stop(signal.SIGTERM)
+    eventually(lambda: sum(each["registered"] for each in clients[2].list_daemons()) == 2)
+    assert len(clients[2].get_job("j")["silent_daemons"]) == 1
+
+    resumed[0].close()
+    await_ranks(clients[2], 1)
+    replaced = [clients[host].job("j", rank=rank, run="a") for rank, host in enumerate((0, 2))]
+    eventually(lambda: not clients[0].get_job("j")["silent_daemons"])
+    for job in replaced:
+        job.close()
+    await_ranks(clients[0], 0)
+    assert not clients[0].get_job("j")["silent_daemons"]
+
+
+def test_a_daemon_that_is_cut_off_from_etcd_is_asked_and_is_not_believed(
+    start_daemon, etcd, monkeypatch
+):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    near = headrace.connect(start_daemon(f"--settings_store={etcd.url}").address)
+    for _ in range(2):
+        near.set_dump("j", layers=["old"])
+    with Proxy(etcd.address) as link:
+        far = headrace.connect(start_daemon(f"--settings_store=etcd://{link.address}").address)
+        with near.job("j", rank=0, run="first"), far.job("j", rank=1, run="first"):
+            await_ranks(near, 2)
+        await_ranks(near, 0)
+    eventually(lambda: sum(each["registered"] for each in near.list_daemons()) == 1, seconds=60)
+
+    with near.job("j", rank=0, run="second") as first, far.job("j", rank=1, run="second") as second:
+        eventually(lambda: len(near.get_job("j")["ranks"]) == 2)
+        # Revisions count from 1 again, and come to the number that the far daemon has.
+        near.delete_job("j")
+        for _ in range(2):
+            near.set_dump("j", layers=["new"])
+        eventually(lambda: step([first, second]) or near.dump_status("j")["ranks"][0]["up_to_date"])
+        with pytest.raises(headrace.TimeoutError, match=f"rank 1 .*at {far.address}"):
+            near.wait_for_ranks("j", timeout=0.5)

@@ -1,6 +1,6 @@
 // The plots of one ChannelActivity.
 
-import { byteUnit, bytes, count, number } from "./format.js";
+import { bytes, byteUnit, count, number } from "./format.js";
 import { plot } from "./plot.js";
 
 export function depthPlot({ channel, samples }) {

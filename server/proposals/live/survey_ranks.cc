@@ -79,7 +79,8 @@ Response SurveyRanks(RankTable& ranks, ChannelHistory& history, const Caller& ca
   return response;
 }
 
-std::vector<LiveChannel> JoinSurvey(const Survey& survey, std::vector<RankTable::Timed>& ranks) {
+std::vector<LiveChannel> JoinSurvey(const Survey& survey, std::vector<RankTable::Timed>& ranks,
+                                    std::vector<std::string>& warnings) {
   std::vector<LiveChannel> channels;
   for (const auto& [address, part] : survey.parts) {
     const std::string suffix = absl::StrCat(" at ", address);
@@ -97,9 +98,24 @@ std::vector<LiveChannel> JoinSurvey(const Survey& survey, std::vector<RankTable:
     }
   }
   const std::string run = LiveRun(ranks, survey.latest_run);
-  std::erase_if(ranks, [&](const RankTable::Timed& timed) { return timed.rank.run() != run; });
-  std::ranges::stable_sort(ranks, {},
-                           [](const RankTable::Timed& timed) { return timed.rank.rank(); });
+  const auto strangers = std::ranges::count_if(
+      ranks, [&](const auto& timed) { return timed.rank.attached() && timed.rank.run() != run; });
+  if (strangers > 0) {
+    warnings.push_back(absl::StrCat("attached ranks that are not in run ", run, " are left out (",
+                                    strangers, "); start all ranks again, or give them one run="));
+  }
+  // Of a rank that has moved to another daemon, the process that was heard last comes first.
+  std::ranges::stable_sort(ranks, [](const RankTable::Timed& a, const RankTable::Timed& b) {
+    return std::tuple(a.rank.rank(), b.rank.attached(), b.received) <
+           std::tuple(b.rank.rank(), a.rank.attached(), a.received);
+  });
+  std::vector<RankTable::Timed> kept;
+  for (RankTable::Timed& timed : ranks) {
+    const bool moved =
+        !timed.rank.attached() && !kept.empty() && kept.back().rank.rank() == timed.rank.rank();
+    if (timed.rank.run() == run && !moved) kept.push_back(std::move(timed));
+  }
+  ranks = std::move(kept);
   return channels;
 }
 

@@ -23,7 +23,8 @@ v1::SurveyRanksResponse SurveyRanks(RankTable& ranks, ChannelHistory& history, c
 
 // Adds the other daemons' ranks to this one's, keeps those of one run, and returns the channels
 // that the others read. Those are called "NAME at ADDRESS", as each host has its own.
-std::vector<LiveChannel> JoinSurvey(const Survey& survey, std::vector<RankTable::Timed>& ranks);
+std::vector<LiveChannel> JoinSurvey(const Survey& survey, std::vector<RankTable::Timed>& ranks,
+                                    std::vector<std::string>& warnings);
 
 }  // namespace headrace::server
 
