@@ -1,5 +1,6 @@
 import importlib
 import itertools
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,14 @@ import headrace
 from tests.support.etcd import Etcd
 from tests.support.processes import BIN, ROOT, Daemon, Script
 from tests.support.secured import Secrets
+
+# Ray reads these when it is imported, whichever test does that first.
+os.environ |= {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux too.
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_memory_monitor_refresh_ms": "0",
+}
 
 
 @pytest.fixture

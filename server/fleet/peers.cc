@@ -18,8 +18,8 @@ using google::protobuf::Message;
 constexpr auto kIdleTime = std::chrono::minutes(5);
 
 struct Attempt {
-  Peers::Answer* answer;
-  bool on_old_link;
+  Peers::Answer* answer = nullptr;
+  bool on_old_link = false;
   grpc::ClientContext context;
   std::unique_ptr<grpc::ClientAsyncResponseReader<Message>> reader;
   grpc::Status status;
@@ -37,7 +37,8 @@ std::vector<Peers::Answer> Peers::Ask(const Caller& caller,
   grpc::CompletionQueue queue;
   std::deque<Attempt> attempts;
   const auto start = [&](Answer& answer) {
-    Attempt& attempt = attempts.emplace_back(&answer);
+    Attempt& attempt = attempts.emplace_back();
+    attempt.answer = &answer;
     const auto link = LinkTo(answer.address);
     attempt.on_old_link = link.second;
     attempt.context.set_deadline(deadline);

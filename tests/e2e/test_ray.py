@@ -27,12 +27,9 @@ def ray():
         # Without this file Ray asks the clouds' metadata servers, even with its statistics off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         patch.setenv("HOME", home)
-        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Loopback only, on Linux too.
-        patch.setenv("RAY_DATA_DISABLE_PROGRESS_BARS", "1")
-        patch.setenv("RAY_memory_monitor_refresh_ms", "0")
         import ray.data
 
+        assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER, "Ray would leave loopback"
         cluster = ray.init(
             "local",
             num_cpus=2,
@@ -41,10 +38,12 @@ def ray():
             include_dashboard=False,
             _temp_dir=home,
         )
-        assert cluster.address_info["node_ip_address"] == "127.0.0.1"
-        patch.setenv("RAY_ADDRESS", cluster.address_info["gcs_address"])
-        yield ray
-        ray.shutdown()
+        try:
+            assert cluster.address_info["node_ip_address"] == "127.0.0.1"
+            patch.setenv("RAY_ADDRESS", cluster.address_info["gcs_address"])
+            yield ray
+        finally:
+            ray.shutdown()
 
 
 @pytest.fixture
