@@ -54,8 +54,8 @@ def spread():
             stack.callback(process.kill)
             pipes.append(ours)
         client = headrace.connect(daemon.address)
-        attached = lambda: sum(job["attached_count"] for job in client.list_jobs())  # noqa: E731
-        eventually(lambda: attached() == DAEMONS * RANKS_EACH, 120)
+        everyone = [DAEMONS * RANKS_EACH]
+        eventually(lambda: [job["attached_count"] for job in client.list_jobs()] == everyone, 120)
         time.sleep(4)
         idle_writes = etcd_writes(etcd, lambda: time.sleep(4))
         start = time.monotonic()

@@ -98,7 +98,7 @@ def test_a_job_trains_and_an_operator_reads_its_dumps(connect, transport, tmp_pa
             job.dump("x", batch["x"])
             job.step()
     assert [each["author"] for each in connect("reader").job_history("j")] == ["operator"]
-    with pytest.raises(headrace.PermissionDenied, match='"job" has the role job.*role operator'):
+    with pytest.raises(headrace.PermissionDenied, match=r'"job" has the role job.*role operator'):
         trainer.fetch_dumps("j", tmp_path / "denied")
     operator.fetch_dumps("j", tmp_path / "out")
     (file,) = (tmp_path / "out").rglob("*.npy")

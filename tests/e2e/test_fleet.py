@@ -28,8 +28,7 @@ TRAINER = """
 def daemons(start_daemon, etcd):
     started = [start_daemon(f"--settings_store={etcd.url}") for _ in range(3)]
     for daemon in started:
-        client = headrace.connect(daemon.address)
-        eventually(lambda: sum(each["registered"] for each in client.list_daemons()) == 3)  # noqa: B023
+        await_registered(headrace.connect(daemon.address), 3)
     return started
 
 
@@ -55,8 +54,15 @@ def ranks(clients, monkeypatch):
 
 
 def await_ranks(client, count):
-    listed = lambda: {job["name"]: job["attached_count"] for job in client.list_jobs()}  # noqa: E731
-    eventually(lambda: listed().get("j") == count)
+    eventually(
+        lambda: {job["name"]: job["attached_count"] for job in client.list_jobs()}.get("j") == count
+    )
+
+
+def await_registered(client, count):
+    eventually(
+        lambda: sum(each["registered"] for each in client.list_daemons()) == count, seconds=60
+    )
 
 
 def step(jobs):
@@ -130,7 +136,10 @@ def test_dumps_of_all_ranks_are_set_awaited_fetched_and_deleted_at_any_daemon(
     runs = {script(TRAINER, rank, 0.02, address=daemons[rank].address).hear() for rank in (0, 1)}
     await_ranks(clients[2], 2)
     cli("dump", "set", "j", "--next", 2, "--data", "full", "--wait")
-    status = lambda: json.loads(cli("dump", "status", "j", "--json"))  # noqa: E731
+
+    def status():
+        return json.loads(cli("dump", "status", "j", "--json"))
+
     assert [rank["up_to_date"] for rank in status()["ranks"]] == [True, True]
     eventually(lambda: [int(rank["dump"]["written_count"]) for rank in status()["ranks"]] == [2, 2])
     assert status()["state"] == "DUMP_STATE_WRITTEN"
@@ -309,7 +318,7 @@ def test_a_resumed_run_is_the_latest_and_its_dead_host_is_missed_until_replaced(
     resumed = start("a", 0, 1)
     assert clients[2].list_jobs()[0]["run"] == "a"
     daemons[1].stop(signal.SIGTERM)
-    eventually(lambda: sum(each["registered"] for each in clients[2].list_daemons()) == 2)
+    await_registered(clients[2], 2)
     assert len(clients[2].get_job("j")["silent_daemons"]) == 1
 
     resumed[0].close()
@@ -334,7 +343,7 @@ def test_a_daemon_that_is_cut_off_from_etcd_is_asked_and_is_not_believed(
         with near.job("j", rank=0, run="first"), far.job("j", rank=1, run="first"):
             await_ranks(near, 2)
         await_ranks(near, 0)
-    eventually(lambda: sum(each["registered"] for each in near.list_daemons()) == 1, seconds=60)
+    await_registered(near, 1)
 
     with near.job("j", rank=0, run="second") as first, far.job("j", rank=1, run="second") as second:
         eventually(lambda: len(near.get_job("j")["ranks"]) == 2)

@@ -20,7 +20,8 @@ PRODUCER = """
     with hosts.producer("train", transport="grpc") as producer:
         number = 0
         while not os.path.exists(os.environ["STOP_FILE"]):
-            producer.push({"x": np.full((4, 8), number % 7, np.float32), "number": np.array(number)})
+            x = np.full((4, 8), number % 7, np.float32)
+            producer.push({"x": x, "number": np.array(number)})
             number += 1
     say(number)
 """
@@ -150,10 +151,11 @@ def test_two_hosts_train_dump_name_a_straggler_and_outlast_etcd(
     first, last = map(int, rule["steps"].split("-"))
     assert last == first + 1
     eventually(lambda: min(steps()) > last)
-    queued = lambda: [
-        int(rank["dump"]["queued_count"]) for rank in ops("dump", "status", "net")["ranks"]
-    ]  # noqa: E731
-    eventually(lambda: queued() == [0, 0])
+    eventually(
+        lambda: all(
+            rank["dump"]["queued_count"] == "0" for rank in ops("dump", "status", "net")["ranks"]
+        )
+    )
     (run,) = ops("dump", "fetch", "net", "--out", tmp_path / "dumps")["runs"]
     for rank in (0, 1):
         folder = tmp_path / "dumps" / run / f"rank_{rank}"
