@@ -354,3 +354,24 @@ def test_a_daemon_that_is_cut_off_from_etcd_is_asked_and_is_not_believed(
         eventually(lambda: step([first, second]) or near.dump_status("j")["ranks"][0]["up_to_date"])
         with pytest.raises(headrace.TimeoutError, match=f"rank 1 .*at {far.address}"):
             near.wait_for_ranks("j", timeout=0.5)
+
+
+def test_a_dead_hosts_rank_does_not_keep_its_run_open(daemons, clients, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with clients[1].job("j", rank=0) as stranded:
+        await_ranks(clients[0], 1)
+        daemons[1].stop(signal.SIGTERM)
+        for client in (clients[0], clients[2]):
+            await_registered(client, 2)
+        with clients[0].job("j", rank=1) as second:
+            eventually(lambda: clients[2].list_jobs()[0]["run"] == second.run)
+            with clients[2].job("j", rank=0) as first:
+                assert first.run == second.run != stranded.run
+
+
+def test_proposals_say_when_they_leave_out_another_run(clients):
+    with clients[0].job("j", rank=0, run="a"), clients[1].job("j", rank=1, run="b"):
+        await_ranks(clients[2], 2)
+        report = clients[2].propose(job="j")
+    assert len(report["ranks"]) == 1
+    assert "are left out (1)" in report["warnings"][0]

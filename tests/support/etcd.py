@@ -98,6 +98,10 @@ class Etcd:
         assert result.returncode == 0, result.stderr
         return result.stdout
 
+    def put(self, key, value):
+        """The value is bytes, of any kind."""
+        assert self._run("put", key, input=value, text=False).returncode == 0
+
     def revision(self):
         return json.loads(self.ctl("get", "none", "-w", "json"))["header"]["revision"]
 
@@ -128,11 +132,11 @@ class Etcd:
             "--initial-cluster=" + ",".join(f"{m.name}={m.peer_url}" for m in self.members),
         ]
 
-    def _run(self, *args):
+    def _run(self, *args, input=None, text=True):
         endpoints = ",".join(f"{self._scheme}://{each.address}" for each in self.members)
         command = [TOOLS / "etcdctl", f"--endpoints={endpoints}", *self._ctl_flags, *map(str, args)]
         # With no proxy, whatever the environment names.
         environment = {"ETCDCTL_API": "3", "PATH": os.environ["PATH"]}
         return subprocess.run(
-            [*self._prefix, *command], capture_output=True, text=True, env=environment
+            [*self._prefix, *command], input=input, capture_output=True, text=text, env=environment
         )
