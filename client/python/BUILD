@@ -20,6 +20,15 @@ cc_library(
 )
 
 cc_library(
+    name = "client_options",
+    hdrs = ["client_options.h"],
+    deps = [
+        ":gil",
+        "//client:options",
+    ],
+)
+
+cc_library(
     name = "device_array",
     srcs = ["device_array.cc"],
     hdrs = ["device_array.h"],
@@ -51,9 +60,10 @@ cc_library(
     srcs = ["fan_out.cc"],
     hdrs = ["fan_out.h"],
     deps = [
-        ":arrays",
+        ":client_options",
         ":gil",
         ":messages",
+        ":streams",
         "//client:fan_out",
         "@python//:nanobind",
     ],
@@ -108,6 +118,7 @@ cc_binary(
     linkshared = True,
     deps = [
         ":arrays",
+        ":client_options",
         ":device_array",
         ":dumps",
         ":fan_out",
@@ -117,6 +128,7 @@ cc_binary(
         ":operators",
         ":proposals",
         ":rules",
+        ":streams",
         "//client",
         "//core/base:names",
         "//core/base:version",
@@ -165,6 +177,18 @@ cc_library(
         "//core/base:units",
         "//core/dump:rule_export",
         "//core/dump:rule_spec",
+        "@python//:nanobind",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "streams",
+    hdrs = ["streams.h"],
+    deps = [
+        ":arrays",
+        ":gil",
+        "//client:options",
         "@python//:nanobind",
         "@system//:absl",
     ],

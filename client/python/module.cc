@@ -8,6 +8,7 @@
 
 #include "client/client.h"
 #include "client/python/arrays.h"
+#include "client/python/client_options.h"
 #include "client/python/device_array.h"
 #include "client/python/dumps.h"
 #include "client/python/fan_out.h"
@@ -17,6 +18,7 @@
 #include "client/python/operators.h"
 #include "client/python/proposals.h"
 #include "client/python/rules.h"
+#include "client/python/streams.h"
 #include "core/base/names.h"
 #include "core/base/version.h"
 #include "core/wire/methods.h"
@@ -29,23 +31,6 @@ namespace nb = nanobind;
 
 using ProducerHandle = Handle<Producer>;
 using ConsumerHandle = Handle<Consumer>;
-
-double Push(ProducerHandle& producer, const nb::dict& batch, Timeout timeout, bool copy,
-            std::string structure) {
-  std::vector<Tensor> tensors;
-  tensors.reserve(batch.size());
-  for (const auto [name, value] : batch) {
-    std::string text;
-    if (!nb::try_cast(name, text)) {
-      Raise("UnsupportedType",
-            absl::StrCat("the tensor name ", nb::repr(name).c_str(), " is not a str"));
-    }
-    tensors.push_back(ToTensor(std::move(text), value));
-  }
-  const PushOptions options = {DurationOf(timeout), copy, std::move(structure)};
-  return absl::ToDoubleSeconds(
-      Blocking([&] { return producer->Push(std::exchange(tensors, {}), options); }));
-}
 
 nb::tuple Pop(ConsumerHandle& consumer, Timeout timeout) {
   Batch batch = Blocking([&, limit = DurationOf(timeout)] { return consumer->Pop(limit); });
@@ -61,49 +46,6 @@ nb::tuple Pop(ConsumerHandle& consumer, Timeout timeout) {
   }
   return nb::make_tuple(tensors, batch.sequence, batch.epoch, batch.round, batch.redelivered,
                         batch.padding, batch.structure, batch.receipt);
-}
-
-// Binds a method that takes a timeout.
-template <typename Stream, typename Result>
-auto Timed(Result (Stream::*method)(absl::Duration)) {
-  return [method](Handle<Stream>& stream, Timeout timeout) {
-    return Blocking(
-        [&, limit = DurationOf(timeout)] { return (stream.operator->()->*method)(limit); });
-  };
-}
-
-template <typename Stream>
-auto Untimed(absl::Status (Stream::*method)()) {
-  return [method](Handle<Stream>& stream) {
-    Blocking([&] { return (stream.operator->()->*method)(); });
-  };
-}
-
-template <typename Stream, typename Result>
-auto Getter(Result (Stream::*method)() const) {
-  return [method](Handle<Stream>& stream) { return (stream.operator->()->*method)(); };
-}
-
-void BindProducer(nb::module_& module) {
-  const auto timeout = nb::arg("timeout").none();
-  nb::class_<ProducerHandle>(module, "Producer")
-      .def("push", &Push, nb::arg("batch"), timeout, nb::arg("copy"), nb::arg("structure"))
-      .def("flush", Timed(&Producer::Flush), timeout)
-      .def("end_epoch", Timed(&Producer::EndEpoch), timeout)
-      .def("finish", Timed(&Producer::Finish), timeout)
-      .def("abort",
-           [](ProducerHandle& producer, const std::string& reason) {
-             Blocking([&] { return producer->Abort(reason); });
-           })
-      .def("detach",
-           [](ProducerHandle& producer, const std::string& reason) {
-             Blocking([&] { return producer->Detach(reason); });
-           })
-      .def("id", Getter(&Producer::id))
-      .def("epoch", Getter(&Producer::epoch))
-      .def("accepted", Getter(&Producer::accepted))
-      .def("accepted_in_epoch", Getter(&Producer::accepted_in_epoch))
-      .def("uses_shared_memory", Getter(&Producer::uses_shared_memory));
 }
 
 void BindConsumer(nb::module_& module) {
@@ -149,17 +91,9 @@ nb::class_<Client> BindClient(nb::module_& module) {
   return nb::class_<Client>(module, "Client")
       .def_static("connect",
                   [](const std::string& address, double wait, double reconnect_timeout,
-                     const std::array<std::optional<std::string>, 5>& credentials) {
-                    const auto& [token, ca, cert, key, server_name] = credentials;
-                    const ClientOptions options = {DurationOf(wait),
-                                                   DurationOf(reconnect_timeout),
-                                                   CheckSignals,
-                                                   LogWarning,
-                                                   token,
-                                                   ca,
-                                                   cert,
-                                                   key,
-                                                   server_name};
+                     const GivenCredentials& credentials) {
+                    const ClientOptions options =
+                        ClientOptionsOf(wait, reconnect_timeout, credentials);
                     return Blocking([&] { return Client::Connect(address, options); });
                   })
       .def("address", &Client::address)
@@ -237,7 +171,7 @@ NB_MODULE(_native, module) {
   headrace::python::ImportNumpy();
   module.attr("version") = headrace::kVersion;
   headrace::python::BindDeviceArray(module);
-  headrace::python::BindProducer(module);
+  headrace::python::BindProducer<headrace::Producer>(module, "Producer");
   headrace::python::BindConsumer(module);
   auto client = headrace::python::BindClient(module);
   headrace::python::BindOperators(module, client);
