@@ -117,6 +117,7 @@ cc_library(
         ":environment",
         ":options",
         "//core/base:status",
+        "//core/base:text_file",
         "//core/rpc:dial",
         "@system//:absl",
     ],

@@ -4,9 +4,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "client/environment.h"
 #include "core/base/status.h"
+#include "core/base/text_file.h"
 
 namespace headrace {
 namespace {
@@ -26,8 +26,7 @@ absl::StatusOr<Credentials> LoadCredentials(const ClientOptions& options) {
                       Choose(options.key, "HEADRACE_KEY")));
   credentials.server_name = Choose(options.server_name, "HEADRACE_SERVER_NAME");
   const std::string given = Choose(options.token, "HEADRACE_TOKEN");
-  const absl::string_view token =
-      absl::StripAsciiWhitespace(absl::StripPrefix(given, "\xEF\xBB\xBF"));
+  const absl::string_view token = absl::StripAsciiWhitespace(WithoutBom(given));
   // gRPC aborts the process on a header that it cannot send.
   if (token.size() > kMaxTokenBytes || !std::ranges::all_of(token, absl::ascii_isgraph)) {
     return InvalidArgument("the token must be the secret alone: one word of ASCII, in at most ",

@@ -105,6 +105,7 @@ cc_library(
     deps = [
         ":dump_source",
         "//core/base:file",
+        "//core/base:text_file",
         "//core/dump:layout",
         "//core/tensor:npy",
         "@system//:absl",

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/base/file.h"
+#include "core/base/text_file.h"
 #include "core/dump/layout.h"
 #include "core/tensor/npy.h"
 
@@ -88,8 +89,7 @@ absl::StatusOr<std::vector<v1::StepDump>> LocalDumps::FindRun(const fs::path& fo
 absl::StatusOr<v1::DumpIndex> LocalDumps::ReadIndex(const v1::StepDump& dump) const {
   const fs::path path = fs::path(dump.folder()) / kIndexFile;
   HEADRACE_ASSIGN_OR_RETURN(const std::unique_ptr<Mapping> file, Mapping::OfFile(path));
-  absl::StatusOr<v1::DumpIndex> index = ParseIndex(
-      absl::string_view(reinterpret_cast<const char*>(file->bytes().data()), file->bytes().size()));
+  absl::StatusOr<v1::DumpIndex> index = ParseIndex(TextOf(*file));
   if (!index.ok()) return Annotate(index.status(), path.string());
   return index;
 }

@@ -48,6 +48,18 @@ cc_library(
 )
 
 cc_library(
+    name = "text_file",
+    srcs = ["text_file.cc"],
+    hdrs = ["text_file.h"],
+    deps = [
+        ":file",
+        ":status",
+        ":units",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
     name = "units",
     srcs = ["units.cc"],
     hdrs = ["units.h"],

@@ -10,6 +10,7 @@ cc_library(
     deps = [
         "//core/base:names",
         "//core/base:status",
+        "//core/base:text_file",
         "@system//:absl",
         "@system//:json",
     ],

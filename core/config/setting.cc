@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
+#include "core/base/text_file.h"
 
 namespace headrace {
 namespace {
@@ -35,18 +34,13 @@ bool WithinEdits(absl::string_view a, absl::string_view b, size_t edits) {
 }  // namespace
 
 absl::StatusOr<std::string> ReadSettingsFile(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxSettingsBytes + 1, '\0');
-  file.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!file.is_open() || file.bad()) return SystemError("cannot read " + path.string());
-  text.resize(file.gcount());
-  if (text.size() > kMaxSettingsBytes) {
-    return InvalidArgument(path.string(), " is larger than 1 MiB, the limit for a settings file");
-  }
+  HEADRACE_ASSIGN_OR_RETURN(
+      const std::string text,
+      ReadAtMost(path, kMaxSettingsBytes, "that is the limit for a settings file"));
   if (absl::StrContains(text, '\0')) {
     return InvalidArgument(path.string(), " is UTF-16 or binary; save it as UTF-8");
   }
-  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  return std::string(WithoutBom(text));
 }
 
 absl::Status Setting::Refuse(absl::string_view remedy) const {

@@ -70,6 +70,7 @@ cc_library(
         ":switch_file",
         "//core/base:names",
         "//core/base:status",
+        "//core/base:text_file",
         "//core/config:setting",
         "//core/wire:text",
         "//proto/headrace/v1:pass",

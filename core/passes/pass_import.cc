@@ -7,9 +7,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
+#include "core/base/text_file.h"
 #include "core/config/setting.h"
 #include "core/passes/catalogue.h"
 #include "core/passes/pass_table.h"
@@ -174,7 +174,7 @@ absl::StatusOr<v1::PassFormat> Import(const v1::Snapshot& before, absl::string_v
   if (absl::StrContains(text, '\0') || WireText(text, text.size()) != text) {
     return InvalidArgument("it is not UTF-8 text; save it as UTF-8");
   }
-  text = absl::StripPrefix(text, "\xEF\xBB\xBF");
+  text = WithoutBom(text);
   const absl::string_view start = absl::StripLeadingAsciiWhitespace(text);
   if (start.empty()) return InvalidArgument("the file is empty");
   const PassTable table(before);

@@ -5,9 +5,9 @@ cc_library(
     srcs = ["job_file.cc"],
     hdrs = ["job_file.h"],
     deps = [
-        "//core/base:file",
         "//core/base:names",
         "//core/base:status",
+        "//core/base:text_file",
         "//core/base:units",
         "//core/wire:text",
         "//proto/headrace/v1:job_file",

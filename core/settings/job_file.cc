@@ -1,20 +1,17 @@
 #include "core/settings/job_file.h"
 
-#include <fcntl.h>
 #include <google/protobuf/util/json_util.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/base/file.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
+#include "core/base/text_file.h"
 #include "core/base/units.h"
 #include "core/wire/text.h"
 
@@ -25,20 +22,6 @@ namespace json = google::protobuf::util;
 
 constexpr size_t kMaxFileBytes = 256 * kMiB;
 constexpr size_t kMaxCauseBytes = 300;
-
-absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
-  HEADRACE_ASSIGN_OR_RETURN(const Descriptor file, OpenFile(path, O_RDONLY));
-  std::string text;
-  std::array<char, 64 << 10> piece{};
-  while (text.size() <= kMaxFileBytes) {
-    const ssize_t count = read(file.get(), piece.data(), piece.size());
-    if (count < 0) return SystemError("cannot read " + path.string());
-    if (count == 0) return text;
-    text.append(piece.data(), count);
-  }
-  return InvalidArgument(path.string(), " is larger than ", FormatBytes(kMaxFileBytes),
-                         "; export fewer jobs at a time");
-}
 
 // Protobuf puts the text around a syntax error on lines of its own, and then a caret.
 std::string CauseIn(const std::string& message) {
@@ -53,7 +36,7 @@ std::string CauseIn(const std::string& message) {
 }
 
 absl::StatusOr<v1::JobFile> Parse(absl::string_view text) {
-  text = absl::StripPrefix(text, "\xEF\xBB\xBF");
+  text = WithoutBom(text);
   if (absl::StrContains(text, '\0') || WireText(text, text.size()) != text)
     return InvalidArgument("it is not UTF-8 text; save it as UTF-8");
   if (text.find_first_not_of(" \t\r\n") == absl::string_view::npos)
@@ -106,7 +89,8 @@ std::string JobFileText(v1::JobFile file) {
 }
 
 absl::StatusOr<v1::JobFile> ReadJobFile(const std::filesystem::path& path) {
-  HEADRACE_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  HEADRACE_ASSIGN_OR_RETURN(const std::string text,
+                            ReadAtMost(path, kMaxFileBytes, "export fewer jobs at a time"));
   absl::StatusOr<v1::JobFile> file = Parse(text);
   if (!file.ok()) return Annotate(file.status(), path.string());
   return file;

@@ -54,6 +54,7 @@ cc_library(
         ":caller",
         "//core/base:names",
         "//core/base:status",
+        "//core/base:text_file",
         "@system//:absl",
         "@system//:openssl",
         "@system//:re2",
@@ -67,9 +68,9 @@ cc_library(
     deps = [
         ":caller",
         ":token_file",
-        "//core/base:file",
         "//core/base:mutex",
         "//core/base:status",
+        "//core/base:text_file",
         "//core/base:units",
         "@system//:absl",
         "@system//:openssl",

@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
+#include "core/base/text_file.h"
 #include "re2/re2.h"
 
 namespace headrace::server {
@@ -89,7 +90,7 @@ Digest DigestOf(absl::string_view secret) {
 absl::StatusOr<std::vector<Token>> ParseTokenFile(absl::string_view text) {
   if (absl::StrContains(text, '\0'))
     return InvalidArgument("it is not UTF-8 text; save it as that");
-  absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
+  text = WithoutBom(text);
   std::vector<Token> tokens;
   std::set<Digest> digests;
   int number = 0;

@@ -3,8 +3,8 @@
 #include <openssl/crypto.h>
 
 #include "absl/strings/ascii.h"
-#include "core/base/file.h"
 #include "core/base/status.h"
+#include "core/base/text_file.h"
 #include "core/base/units.h"
 
 namespace headrace::server {
@@ -17,10 +17,13 @@ constexpr absl::string_view kScheme = "Bearer ";
 
 absl::Status Tokens::Load() {
   if (!required()) return absl::OkStatus();
-  HEADRACE_ASSIGN_OR_RETURN(const auto file, Mapping::OfFile(file_));
-  if (file->bytes().size() > kMaxFileBytes)
-    return InvalidArgument(file_.string(), " is larger than ", FormatBytes(kMaxFileBytes));
-  HEADRACE_ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(file_));
+  // A pipe would hold up a reload for good.
+  std::error_code ignored;
+  if (std::filesystem::is_other(file_, ignored))
+    return InvalidArgument(file_.string(), " is not a regular file");
+  HEADRACE_ASSIGN_OR_RETURN(
+      const std::string text,
+      ReadAtMost(file_, kMaxFileBytes, "that is the limit for a tokens file"));
   absl::StatusOr<std::vector<Token>> tokens = ParseTokenFile(text);
   if (!tokens.ok()) return Annotate(tokens.status(), file_.string());
   MutexLock lock(mutex_);

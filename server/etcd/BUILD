@@ -51,6 +51,7 @@ cc_library(
         "//core/base:file",
         "//core/base:mutex",
         "//core/base:status",
+        "//core/base:text_file",
         "//core/rpc:dial",
         "//core/rpc:grpc_status",
         "//core/wire:text",

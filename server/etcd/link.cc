@@ -2,9 +2,9 @@
 
 #include <grpcpp/channel.h>
 
-#include "absl/strings/strip.h"
 #include "core/base/file.h"
 #include "core/base/status.h"
+#include "core/base/text_file.h"
 #include "core/rpc/grpc_status.h"
 #include "core/wire/text.h"
 
@@ -17,7 +17,7 @@ constexpr size_t kMaxCauseBytes = 300;
 absl::StatusOr<std::string> ReadPassword(const std::filesystem::path& path) {
   const absl::StatusOr<std::string> text = ReadWholeFile(path);
   if (!text.ok()) return InvalidArgument("cannot read the password: ", text.status().message());
-  absl::string_view password = absl::StripPrefix(*text, "\xEF\xBB\xBF");
+  absl::string_view password = WithoutBom(*text);
   password = password.substr(0, password.find_last_not_of("\r\n") + 1);
   if (password.empty() || password.find_first_of("\r\n") != absl::string_view::npos ||
       WireText(password, kMaxPasswordBytes) != password) {

@@ -62,6 +62,7 @@ cc_library(
         "//core/base:file",
         "//core/base:names",
         "//core/base:status",
+        "//core/base:text_file",
         "@system//:absl",
         "@system//:csv",
     ],

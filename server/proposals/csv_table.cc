@@ -9,10 +9,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "core/base/file.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
+#include "core/base/text_file.h"
 
 namespace headrace::server {
 namespace {
@@ -140,9 +140,7 @@ absl::Status ReadCsv(const ProfileFile& file, absl::string_view known_title,
                      absl::FunctionRef<absl::Status(const CsvRow&)> visit) {
   if (file.size_bytes == 0) return InvalidArgument(file.name, " is empty");
   HEADRACE_ASSIGN_OR_RETURN(const auto mapping, Mapping::OfFile(file.path));
-  const absl::string_view text = absl::StripPrefix(
-      {reinterpret_cast<const char*>(mapping->bytes().data()), mapping->bytes().size()},
-      "\xEF\xBB\xBF");
+  const absl::string_view text = WithoutBom(TextOf(*mapping));
   if (absl::StrContains(text.substr(0, kKiB), '\0')) {
     return InvalidArgument(file.name, " is not UTF-8 text; save it as CSV UTF-8");
   }

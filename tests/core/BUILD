@@ -10,6 +10,7 @@ cc_test(
     deps = [
         "//core/base:names",
         "//core/base:status",
+        "//core/base:text_file",
         "//core/base:units",
         "//tests/support:matchers",
         "@system//:gtest_main",

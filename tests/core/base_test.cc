@@ -2,11 +2,22 @@
 
 #include "core/base/names.h"
 #include "core/base/status.h"
+#include "core/base/text_file.h"
 #include "core/base/units.h"
 #include "tests/support/matchers.h"
 
 namespace headrace {
 namespace {
+
+TEST(TextFile, IsReadUpToItsLimitAndNoFurther) {
+  const std::filesystem::path path = ScratchPath();
+  EXPECT_ERROR(ReadAtMost(path, 1, ""), "No such file");
+  const std::string text(64 * kKiB, 'x');
+  ASSERT_OK(WriteWholeFile(path, absl::string_view(text)));
+  EXPECT_EQ(ReadAtMost(path, text.size(), "").value_or(""), text);
+  EXPECT_ERROR(ReadAtMost(path, text.size() - 1, "cut it"), "; cut it");
+  EXPECT_ERROR(ReadAtMost("/dev/zero", kMiB, ""), "is larger than 1 MiB");
+}
 
 TEST(Names, ThoseThatCouldLeaveAFolderOrPassForAFlagAreRefused) {
   for (const char* name : {"", "..", ".hidden", "-x", "a/b", "a b", "tr\xc3\xa4in"}) {

@@ -286,6 +286,7 @@ def test_other_addresses_need_both_tls_and_tokens(secrets, tmp_path):
         ((cert, tokens), "both --tls_cert and --tls_key"),
         ((cert, f"--tls_key={secrets.client_key}", tokens), "is not the unencrypted PEM key"),
         ((cert, key, f"--tokens_file={tmp_path}/none"), "--tokens_file: "),
+        ((cert, key, "--tokens_file=/dev/null"), "is not a regular file"),
         ((*secrets.flags, "--group=no-such-group"), 'no group "no-such-group"'),
     ]:
         assert cause in run(*start, *flags, status=1)

@@ -10,8 +10,8 @@
 #include <set>
 #include <string_view>
 
-#include "absl/strings/strip.h"
 #include "core/base/file.h"
+#include "core/base/text_file.h"
 #include "server/proposals/mindspore/measure.h"
 #include "server/proposals/mindspore/pipeline_builder.h"
 
@@ -34,9 +34,7 @@ absl::StatusOr<dom::object> Load(const ProfileFile& file, dom::parser& parser) {
                            "; profile fewer steps");
   }
   HEADRACE_ASSIGN_OR_RETURN(const auto mapping, Mapping::OfFile(file.path));
-  const absl::string_view text = absl::StripPrefix(
-      {reinterpret_cast<const char*>(mapping->bytes().data()), mapping->bytes().size()},
-      "\xEF\xBB\xBF");
+  const absl::string_view text = WithoutBom(TextOf(*mapping));
   dom::object object;
   simdjson::error_code error = parser.allocate(text.size(), kMaxJsonDepth);
   if (!error) error = parser.parse(text.data(), text.size()).get(object);

@@ -11,6 +11,7 @@
 #include "core/base/file.h"
 #include "core/base/names.h"
 #include "core/base/status.h"
+#include "core/base/text_file.h"
 
 namespace headrace::server::mindspore {
 namespace {
@@ -24,9 +25,7 @@ absl::Status ReadRecords(const ProfileFile& file, absl::string_view form,
                          absl::FunctionRef<bool(const Fields&)> take) {
   if (file.size_bytes == 0) return InvalidArgument(file.name, " is empty");
   HEADRACE_ASSIGN_OR_RETURN(const auto mapping, Mapping::OfFile(file.path));
-  absl::string_view text = absl::StripPrefix(
-      {reinterpret_cast<const char*>(mapping->bytes().data()), mapping->bytes().size()},
-      "\xEF\xBB\xBF");
+  absl::string_view text = WithoutBom(TextOf(*mapping));
   bool any_record = false;
   for (uint64_t number = 1; !text.empty(); ++number) {
     if (cancelled) return absl::CancelledError();
