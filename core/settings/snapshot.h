@@ -9,11 +9,15 @@ namespace headrace {
 inline constexpr char kDefaultJob[] = "default";
 
 // The dump rule that applies, be it on or off; null if there is none.
-inline const v1::DumpRule* DumpRuleOf(const v1::Snapshot& snapshot) {
-  for (const v1::Revision* revision : {&snapshot.own(), &snapshot.fallback()}) {
+inline const v1::DumpRule* DumpRuleOf(const v1::Revision& own, const v1::Revision& fallback) {
+  for (const v1::Revision* revision : {&own, &fallback}) {
     if (revision->settings().has_dump()) return &revision->settings().dump();
   }
   return nullptr;
+}
+
+inline const v1::DumpRule* DumpRuleOf(const v1::Snapshot& snapshot) {
+  return DumpRuleOf(snapshot.own(), snapshot.fallback());
 }
 
 }  // namespace headrace

@@ -31,9 +31,7 @@ v1::ListJobsResponse Jobs::List(const v1::ListJobsRequest& request) {
       page.set_next_page_token(name);
       break;
     }
-    v1::Job& job = *page.add_jobs() = Describe(name);
-    job.clear_snapshot();
-    job.clear_ranks();
+    *page.add_jobs() = Summarize(name, settings_.Latest(name)->revision(), ranks_.RanksOf(name));
   }
   return page;
 }
@@ -41,7 +39,12 @@ v1::ListJobsResponse Jobs::List(const v1::ListJobsRequest& request) {
 absl::StatusOr<v1::Job> Jobs::Get(const std::string& job) {
   HEADRACE_RETURN_IF_ERROR(CheckExists(job));
   ranks_.Refresh(job);
-  return Describe(job);
+  v1::Snapshot snapshot = settings_.SnapshotOf(job);
+  std::vector<v1::Rank> ranks = DescribeRanks(job, snapshot);
+  v1::Job whole = Summarize(job, snapshot.own().revision(), ranks);
+  *whole.mutable_snapshot() = std::move(snapshot);
+  for (v1::Rank& rank : ranks) *whole.add_ranks() = std::move(rank);
+  return whole;
 }
 
 absl::Status Jobs::Delete(const v1::DeleteJobRequest& request) {
@@ -90,8 +93,8 @@ std::vector<v1::Rank> Jobs::DescribeRanks(const std::string& job, const v1::Snap
 
 v1::DumpState Jobs::DumpStateOf(const std::string& job) {
   const auto own = settings_.Latest(job);
-  const auto ruling = own->settings().has_dump() ? own : settings_.Latest(kDefaultJob);
-  const v1::DumpRule* rule = ruling->settings().has_dump() ? &ruling->settings().dump() : nullptr;
+  const auto fallback = settings_.Latest(kDefaultJob);
+  const v1::DumpRule* rule = DumpRuleOf(*own, *fallback);
   return StateOf(rule, accounts_.Find({job, rule ? rule->id() : ""})).state();
 }
 
@@ -104,19 +107,17 @@ std::vector<std::string> Jobs::Names() {
   return {names.begin(), names.end()};
 }
 
-v1::Job Jobs::Describe(const std::string& name) {
+v1::Job Jobs::Summarize(const std::string& name, uint64_t revision,
+                        const std::vector<v1::Rank>& ranks) {
   v1::Job job;
   job.set_name(name);
-  *job.mutable_snapshot() = settings_.SnapshotOf(name);
-  job.set_revision(job.snapshot().own().revision());
+  job.set_revision(revision);
   job.set_run(ranks_.LatestRun(name));
   job.set_dump_state(DumpStateOf(name));
-  for (v1::Rank& rank : DescribeRanks(name, job.snapshot())) {
-    if (rank.attached()) {
-      job.set_attached_count(job.attached_count() + 1);
-      job.set_step(std::max(job.step(), rank.step()));
-    }
-    *job.add_ranks() = std::move(rank);
+  for (const v1::Rank& rank : ranks) {
+    if (!rank.attached()) continue;
+    job.set_attached_count(job.attached_count() + 1);
+    job.set_step(std::max(job.step(), rank.step()));
   }
   return job;
 }

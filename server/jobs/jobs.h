@@ -48,7 +48,8 @@ class Jobs {
 
  private:
   std::vector<std::string> Names();
-  v1::Job Describe(const std::string& job);
+  // A job as it is listed: with neither its snapshot nor its ranks.
+  v1::Job Summarize(const std::string& name, uint64_t revision, const std::vector<v1::Rank>& ranks);
 
   Settings& settings_;
   const JobFiles files_;
