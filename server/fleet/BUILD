@@ -98,6 +98,7 @@ cc_library(
         "//core/wire:timestamp",
         "//server:stream_session",
         "//server/jobs:rank_session",
+        "//server/jobs:run_rule",
         "@system//:absl",
         "@system//:glog",
     ],

@@ -9,6 +9,7 @@
 #include "core/base/status.h"
 #include "core/wire/timestamp.h"
 #include "server/jobs/rank_session.h"
+#include "server/jobs/run_rule.h"
 
 namespace headrace::server {
 namespace {
@@ -16,8 +17,6 @@ namespace {
 constexpr int kMaxAttempts = 5;
 // Less than a rank waits for its settings.
 constexpr auto kPatience = std::chrono::seconds(3);
-// As in RankTable.
-constexpr absl::Duration kJoinWindow = absl::Minutes(1);
 
 }  // namespace
 
@@ -164,23 +163,20 @@ absl::StatusOr<std::string> RunChooser::Choose(const v1::AttachRankRequest& firs
   }
 }
 
-// RankTable's rule, over all daemons: a rank that comes a second time shows a restart.
 bool RunChooser::Joins(const v1::AttachRankRequest& first, const fleet::stored::RunClaim& claim) {
-  if (claim.world_size() != first.attach().world_size()) return false;
   Placements placements = directory_.PlacementsOf(first.attach().job());
   if (Placement own = membership_.PlacementOf(first.attach().job()); !own.run().empty())
     placements[address_] = std::move(own);
-  bool begun = false;
-  bool running = false;
+  RunFacts facts = {.world_size = claim.world_size(),
+                    .quiet_for = absl::Now() - FromTimestamp(claim.create_time())};
   for (const auto& [address, placement] : placements) {
     if (placement.run() != claim.run()) continue;
-    if (std::ranges::count(placement.ranks(), first.report().rank()) > 0) return false;
-    begun = true;
-    running |= !placement.attached_ranks().empty() &&
-               (address == address_ || directory_.IsRegistered(address));
+    facts.had_any_rank = true;
+    facts.had_this_rank |= std::ranges::count(placement.ranks(), first.report().rank()) > 0;
+    facts.has_attached_rank |= !placement.attached_ranks().empty() &&
+                               (address == address_ || directory_.IsRegistered(address));
   }
-  const bool recent = absl::Now() - FromTimestamp(claim.create_time()) < kJoinWindow;
-  return running || (recent && (!begun || claim.world_size() == 0));
+  return JoinsRun(first.attach().world_size(), facts);
 }
 
 }  // namespace headrace::server

@@ -85,6 +85,7 @@ cc_library(
     srcs = ["rank_table.cc"],
     hdrs = ["rank_table.h"],
     deps = [
+        ":run_rule",
         "//core/base:clock",
         "//core/base:mutex",
         "//core/base:names",
@@ -93,6 +94,12 @@ cc_library(
         "//proto/headrace/v1:job",
         "@system//:absl",
     ],
+)
+
+cc_library(
+    name = "run_rule",
+    hdrs = ["run_rule.h"],
+    deps = ["@system//:absl"],
 )
 
 cc_library(

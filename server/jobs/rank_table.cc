@@ -7,6 +7,7 @@
 #include "core/base/names.h"
 #include "core/base/status.h"
 #include "core/dump/layout.h"
+#include "server/jobs/run_rule.h"
 
 namespace headrace::server {
 namespace {
@@ -15,8 +16,6 @@ constexpr size_t kMaxRememberedJobs = 1024;
 constexpr auto kProbeTimeout = std::chrono::milliseconds(500);
 constexpr auto kPaceWindow = std::chrono::milliseconds(500);
 constexpr size_t kMaxPaceSamples = 64;
-// Ranks with no launcher need not overlap; those with one do, or the launch has failed.
-constexpr auto kJoinWindow = std::chrono::minutes(1);
 
 }  // namespace
 
@@ -52,16 +51,17 @@ std::string RankTable::JobRanks::LiveRun() const {
   return live;
 }
 
-// Ranks do not talk to each other, so a rank that comes a second time is what shows a restart.
 std::string RankTable::JobRanks::ChooseRun(const v1::AttachRankRequest& first, Time now) const {
   if (!first.report().run().empty()) return first.report().run();
   for (const auto& seat : seats) {
     if (seat->handle_id == first.attach().handle_id()) return seat->report.run();
   }
-  const bool joins = run_assigned && world_size == first.attach().world_size() &&
-                     !ranks_in_run.contains(first.report().rank()) &&
-                     (AnyAttached() || (world_size == 0 && now - last_seen < kJoinWindow));
-  return joins ? run : NewRunName();
+  const RunFacts facts = {.world_size = world_size,
+                          .had_any_rank = true,
+                          .had_this_rank = ranks_in_run.contains(first.report().rank()),
+                          .has_attached_rank = AnyAttached(),
+                          .quiet_for = absl::FromChrono(now - last_seen)};
+  return run_assigned && JoinsRun(first.attach().world_size(), facts) ? run : NewRunName();
 }
 
 absl::StatusOr<RankTable::Attached> RankTable::Attach(const v1::AttachRankRequest& first,
