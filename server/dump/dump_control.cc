@@ -58,7 +58,7 @@ absl::StatusOr<v1::SetDumpRuleResponse> DumpControl::Set(const v1::SetDumpRuleRe
           absl::StrCat("job ", Quote(request.job()), " is new; did you mean ", Quote(near), "?"));
     }
   }
-  const Front front = rule.next_steps() > 0 ? FindFront(request.job(), others) : Front();
+  const Front front = FindFront(request.job(), rule, others);
   if (!front.silent.empty())
     response.add_warnings(
         absl::StrCat(DescribeSilent(front.silent), ", so its ranks may miss these steps"));
@@ -87,10 +87,10 @@ absl::StatusOr<v1::UpdateDumpRuleResponse> DumpControl::Update(
   if (!request.has_add_model() && DumpRuleOf(jobs_.settings().SnapshotOf(job)) == nullptr) {
     HEADRACE_RETURN_IF_ERROR(jobs_.CheckExists(job));
   }
-  const bool relative = jobs_.settings().Latest(job)->settings().dump().next_steps() > 0;
+  const auto latest = jobs_.settings().Latest(job);
   // Switching dumps off must not wait for anybody.
   const bool ends = request.reset() || (request.has_enabled() && !request.enabled());
-  const Front front = relative && !ends ? FindFront(job, others) : Front();
+  const Front front = ends ? Front() : FindFront(job, latest->settings().dump(), others);
   v1::UpdateDumpRuleResponse response;
   const auto update = [&](const v1::Snapshot& before, v1::JobSettings& settings) -> absl::Status {
     if (request.reset()) {
@@ -199,9 +199,12 @@ absl::StatusOr<v1::RollBackJobResponse> DumpControl::RollBack(const v1::RollBack
                                                               const Caller& caller,
                                                               const Surveyor& others) {
   HEADRACE_RETURN_IF_ERROR(jobs_.CheckExists(request.job()));
-  const Front front = FindFront(request.job(), others);
+  Front front;
+  const auto survey = [&](const v1::DumpRule& rule) {
+    front = FindFront(request.job(), rule, others);
+  };
   // With no rank attached, a rule for the coming steps keeps those that it had.
-  return jobs_.settings().RollBack(request, [&](v1::DumpRule& rule) {
+  return jobs_.settings().RollBack(request, survey, [&](v1::DumpRule& rule) {
     const absl::Status activated = Activate(request.job(), caller, front, rule).status();
     return absl::IsPermissionDenied(activated) ? activated : absl::OkStatus();
   });
@@ -211,7 +214,7 @@ absl::StatusOr<v1::ImportJobResponse> DumpControl::Import(const v1::ImportJobReq
                                                           const Caller& caller,
                                                           const Surveyor& others) {
   return ImportJob(jobs_.settings(), request, [&](v1::DumpRule& rule) {
-    const Front front = rule.next_steps() > 0 ? FindFront(request.job(), others) : Front();
+    const Front front = FindFront(request.job(), rule, others);
     const absl::Status activated = Activate(request.job(), caller, front, rule).status();
     // With no rank attached, a rule for the coming steps keeps those that it had.
     return absl::IsFailedPrecondition(activated) && !rule.steps().empty() ? absl::OkStatus()
@@ -219,7 +222,9 @@ absl::StatusOr<v1::ImportJobResponse> DumpControl::Import(const v1::ImportJobReq
   });
 }
 
-DumpControl::Front DumpControl::FindFront(const std::string& job, const Surveyor& others) {
+DumpControl::Front DumpControl::FindFront(const std::string& job, const v1::DumpRule& rule,
+                                          const Surveyor& others) {
+  if (rule.next_steps() == 0) return Front();
   v1::SurveyRanksRequest request;
   request.set_job(job);
   const Time start = Clock::now();

@@ -48,7 +48,8 @@ class DumpControl {
     std::vector<v1::SilentDaemon> silent;
   };
 
-  Front FindFront(const std::string& job, const Surveyor& others);
+  // Asks nobody, and is empty, unless the rule is for the coming steps.
+  Front FindFront(const std::string& job, const v1::DumpRule& rule, const Surveyor& others);
   // Gives a valid rule its id and its coming steps. Returns the margin of those. Whichever
   // way a rule comes to be on, the caller must be allowed its channels.
   static absl::StatusOr<std::optional<uint64_t>> Activate(const std::string& job,

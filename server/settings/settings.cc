@@ -120,7 +120,8 @@ absl::StatusOr<v1::ListRevisionsResponse> Settings::History(
 }
 
 absl::StatusOr<v1::RollBackJobResponse> Settings::RollBack(
-    const v1::RollBackJobRequest& request, absl::FunctionRef<absl::Status(v1::DumpRule&)> renew) {
+    const v1::RollBackJobRequest& request, absl::FunctionRef<void(const v1::DumpRule&)> prepare,
+    absl::FunctionRef<absl::Status(v1::DumpRule&)> renew) {
   const std::string& job = request.job();
   HEADRACE_RETURN_IF_ERROR(CatchUp());
   const uint64_t latest = Latest(job)->revision();
@@ -135,6 +136,7 @@ absl::StatusOr<v1::RollBackJobResponse> Settings::RollBack(
   v1::ChangeOptions options = request.change();
   // Otherwise "the last but one" could undo a change that its author never saw.
   if (!request.has_revision() && !options.has_if_revision()) options.set_if_revision(latest);
+  if (old && old->settings().has_dump()) prepare(old->settings().dump());
   const auto restore = [&](const v1::Snapshot& before, v1::JobSettings& settings) {
     settings = old.value_or(v1::Revision()).settings();
     if (!settings.has_dump()) return absl::OkStatus();

@@ -46,9 +46,11 @@ class Settings {
                                       absl::string_view summary, Edit edit);
   // See v1.JobService.
   absl::StatusOr<v1::ListRevisionsResponse> History(const v1::ListRevisionsRequest& request);
-  // `renew` gets a dump rule that comes back, so that it can start afresh, or be refused.
+  // `renew` gets a dump rule that comes back, so that it can start afresh, or be refused. It holds
+  // up all other changes, so what must wait belongs in `prepare`, which sees the rule first.
   absl::StatusOr<v1::RollBackJobResponse> RollBack(
-      const v1::RollBackJobRequest& request, absl::FunctionRef<absl::Status(v1::DumpRule&)> renew);
+      const v1::RollBackJobRequest& request, absl::FunctionRef<void(const v1::DumpRule&)> prepare,
+      absl::FunctionRef<absl::Status(v1::DumpRule&)> renew);
   absl::Status Delete(const v1::DeleteJobRequest& request);
 
   // Calls `changed` after each change to the snapshot of `job`, or of any job if that is empty,

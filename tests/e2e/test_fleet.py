@@ -11,6 +11,7 @@ import headrace
 from tests.support.batches import fill
 from tests.support.processes import BIN, eventually
 from tests.support.proxy import Proxy
+from tests.support.web import Web
 
 TRAINER = """
     rank, pause = ARGS
@@ -375,3 +376,26 @@ def test_proposals_say_when_they_leave_out_another_run(clients):
         report = clients[2].propose(job="j")
     assert len(report["ranks"]) == 1
     assert "are left out (1)" in report["warnings"][0]
+
+
+def test_a_rollback_asks_other_daemons_only_for_a_rule_of_the_coming_steps(start_daemon, etcd):
+    store = f"--settings_store={etcd.url}"
+    asked, other = start_daemon(store), start_daemon(store, "--http_listen=127.0.0.1:0")
+    client = asked.client
+
+    def surveys():
+        series = 'headrace_rpc_calls_total{code="OK",method="SurveyRanks"}'
+        return Web(other).metrics().get(series, 0)
+
+    await_registered(client, 2)
+    with other.client.job("j", step=50):
+        await_ranks(client, 1)
+        client.set_dump("j", steps="7")
+        client.dump_off("j")
+        assert client.rollback_job("j")["settings"]["dump"]["enabled"]
+        assert surveys() == 0
+        coming = client.set_dump("j", next=1)
+        client.dump_off("j")
+        # The rank stands still, so its coming steps are the same.
+        assert client.rollback_job("j")["settings"]["dump"]["steps"] == coming["rule"]["steps"]
+        eventually(lambda: surveys() == 2)
