@@ -200,6 +200,7 @@ cc_library(
     deps = [
         ":context",
         ":dump_rule_text",
+        ":status_command",
         ":terminal",
         "//core/base:status",
         "//core/dump:layout",
@@ -236,6 +237,7 @@ cc_library(
     hdrs = ["job_file_commands.h"],
     deps = [
         ":context",
+        ":status_command",
         ":terminal",
         "//core/base:file",
         "//core/base:names",

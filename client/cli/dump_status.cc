@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/dump_rule_text.h"
+#include "client/cli/status_command.h"
 #include "client/cli/terminal.h"
 #include "core/base/status.h"
 #include "core/dump/layout.h"
@@ -152,6 +153,8 @@ void AddDumpStatusCommand(CLI::App& dump, Context& context) {
         HEADRACE_ASSIGN_OR_RETURN(const auto status,
                                   given->wait ? client.WaitForRanks(given->job, given->timeout)
                                               : client.Call<v1::GetDumpStatusResponse>(request));
+        HEADRACE_ASSIGN_OR_RETURN(const auto daemon, client.GetStatus());
+        WarnIfCutOff(context, daemon);
         context.Print(status, FormatStatus(status));
         return absl::OkStatus();
       });

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "CLI/CLI.hpp"
+#include "client/cli/status_command.h"
 #include "client/cli/terminal.h"
 #include "core/base/file.h"
 #include "core/base/names.h"
@@ -39,8 +40,7 @@ absl::Status Export(const Context& context, const Client& client, const ExportAr
   }
   HEADRACE_ASSIGN_OR_RETURN(const auto status,
                             client.Call<v1::GetStatusResponse>(v1::GetStatusRequest()));
-  if (!status.settings_store_fault().empty())
-    context.Warn("these are the daemon's last settings, as " + status.settings_store_fault());
+  WarnIfCutOff(context, status);
   v1::JobFile file;
   for (const std::string& name : names) {
     v1::GetJobRequest request;

@@ -48,6 +48,11 @@ absl::Status Show(const Context& context, const Client& client, bool whole_fleet
 
 }  // namespace
 
+void WarnIfCutOff(const Context& context, const v1::GetStatusResponse& daemon) {
+  if (daemon.settings_store_fault().empty()) return;
+  context.Warn("these are the daemon's last settings, as " + daemon.settings_store_fault());
+}
+
 void AddStatusCommand(CLI::App& app, Context& context) {
   const auto fleet = std::make_shared<bool>(false);
   context

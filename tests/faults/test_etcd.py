@@ -51,9 +51,13 @@ def restart(daemon):
     daemon.client = headrace.connect(daemon.address)
 
 
-def command(daemon, *args):
+def run_command(daemon, *args):
     run = [BIN / "headrace", *map(str, args), "--address", daemon.address]
-    return subprocess.run(run, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(run, check=True, capture_output=True, text=True)
+
+
+def command(daemon, *args):
+    return run_command(daemon, *args).stdout
 
 
 def refusal(tmp_path, *flags):
@@ -147,6 +151,7 @@ def test_while_etcd_is_away_all_goes_on_but_changes(etcd, join):
     daemon.client.set_dump("j", layers=["x"])
     daemon.client.register_pass("j", "mine")
     assert Web(daemon).metrics()["headrace_settings_store_up"] == 1
+    assert run_command(daemon, "dump", "status", "j").stderr == ""
     etcd.stop()
     for _ in ("running", "restarted"):
         eventually(lambda: fault(daemon))
@@ -162,6 +167,7 @@ def test_while_etcd_is_away_all_goes_on_but_changes(etcd, join):
                 producer.push({"x": np.arange(3)})
                 assert consumer.pop(timeout=20)["x"].tolist() == [0, 1, 2]
         assert "read-only" in command(daemon, "status")
+        assert "last settings, as " in run_command(daemon, "dump", "status", "j").stderr
         assert '"mine"' in command(daemon, "job", "export", "--all")
         assert Web(daemon).metrics()["headrace_settings_store_up"] == 0
         restart(daemon)
