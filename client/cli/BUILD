@@ -157,7 +157,7 @@ cc_library(
         ":rank_wait",
         ":terminal",
         "//core/base:file",
-        "//core/dump:rule",
+        "//core/base:status",
         "//core/dump:rule_export",
         "//core/dump:rule_spec",
         "//proto/headrace/v1:dump",

@@ -53,7 +53,7 @@ void AddStepsOption(CLI::App& command, std::string& steps) {
 }
 
 void AddFilterOptions(CLI::App& command, v1::DumpFilter& filter) {
-  command.add_option("JOB", *filter.mutable_job(), "The job")->required();
+  AddJobArgument(command, *filter.mutable_job());
   command.add_option("--run", *filter.mutable_run(), "Only this run")->check(RefuseBlank);
   command
       .add_option_function<uint32_t>(

@@ -9,17 +9,13 @@
 #include "client/cli/rank_wait.h"
 #include "client/cli/terminal.h"
 #include "core/base/file.h"
-#include "core/dump/rule.h"
+#include "core/base/status.h"
 #include "core/dump/rule_export.h"
 #include "core/dump/rule_spec.h"
 #include "headrace/v1/dump.pb.h"
 
 namespace headrace::cli {
 namespace {
-
-void AddJob(CLI::App& command, std::string& job) {
-  command.add_option("job", job, "The job's name")->required();
-}
 
 template <typename Response>
 std::string DescribeChange(const std::string& job, const Response& response) {
@@ -59,7 +55,7 @@ void AddSet(CLI::App& dump, Context& context) {
     return arguments->wait.Run(client, context, request.job());
   };
   CLI::App& command = context.AddCommand(dump, "set", "Replace a job's dump rule", run);
-  AddJob(command, *arguments->request.mutable_job());
+  AddJobArgument(command, *arguments->request.mutable_job());
   AddRuleFlags(command, arguments->spec);
   arguments->wait.AddTo(command);
   AddChangeOptions(command, *arguments->request.mutable_change());
@@ -85,7 +81,7 @@ std::pair<CLI::App&, v1::UpdateDumpRuleRequest&> AddUpdate(CLI::App& parent, Con
     return wait->Run(client, context, request->job());
   };
   CLI::App& command = context.AddCommand(parent, name, help, run);
-  AddJob(command, *request->mutable_job());
+  AddJobArgument(command, *request->mutable_job());
   wait->AddTo(command);
   AddChangeOptions(command, *request->mutable_change());
   return {command, *request};
@@ -107,7 +103,7 @@ void AddView(CLI::App& parent, Context& context, const std::string& name, const 
     context.Print(response, text);
     return absl::OkStatus();
   };
-  AddJob(context.AddCommand(parent, name, help, run), *job);
+  AddJobArgument(context.AddCommand(parent, name, help, run), *job);
 }
 
 void AddCheck(CLI::App& dump, Context& context) {
@@ -120,7 +116,7 @@ void AddCheck(CLI::App& dump, Context& context) {
   };
   CLI::App& command =
       context.AddCommand(dump, "check", "Say whether an operator would be dumped, and why", run);
-  AddJob(command, *request->mutable_job());
+  AddJobArgument(command, *request->mutable_job());
   command.add_option("--model", *request->mutable_model(), "Its model. Omit it for a single op");
   command.add_option("--om-name", *request->mutable_om_name(), "The model's offline file name");
   command.add_option("--op,--layer", *request->mutable_op(), "The layer's name")->required();
@@ -150,14 +146,13 @@ void AddExport(CLI::App& dump, Context& context) {
       std::cout << exported.json;
       return absl::OkStatus();
     }
-    const std::span<const std::byte> parts[] = {std::as_bytes(std::span(exported.json))};
-    HEADRACE_RETURN_IF_ERROR(WriteWholeFile(arguments->out, parts));
+    HEADRACE_RETURN_IF_ERROR(WriteWholeFile(arguments->out, exported.json));
     context.Print(stored, absl::StrCat("Wrote ", Printable(arguments->out), ".\n"));
     return absl::OkStatus();
   };
   CLI::App& command = context.AddCommand(
       dump, "export", "Write the rule as acl.json or as MindSpore's dump JSON", run);
-  AddJob(command, arguments->job);
+  AddJobArgument(command, arguments->job);
   AddChoice<RuleFormat>(command, "--format", arguments->format,
                         {{"acl", RuleFormat::kAcl}, {"mindspore", RuleFormat::kMindSpore}},
                         "Default: acl");

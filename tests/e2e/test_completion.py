@@ -73,6 +73,8 @@ def test_offers_what_fits_the_place(daemon, names):
         "propose --type bursty": ["bursty_producers"],
         "channel remove-group images ": ["train", "eval"],
         "channel pop images --transport ": ["auto", "grpc", "shm"],
+        "dump set ": ["bert-large"],
+        "dump model add b": ["bert-large"],
         "dump set bert-large --channel ": ["images"],
         'pass set "bert-large" MyO': ["MyOwnPass"],
         "pass set bert-large MyOwnPass of": ["off"],
