@@ -15,6 +15,12 @@ CLI::Option* AddOptional(CLI::App& command, const std::string& name, std::option
       name, [&target](const Value& value) { target = value; }, help);
 }
 
+// It takes one value each time.
+CLI::Option* AddRepeated(CLI::App& command, const std::string& name,
+                         std::vector<std::string>& target, const std::string& help) {
+  return command.add_option(name, target, help)->allow_extra_args(false);
+}
+
 void AddWord(CLI::App& command, const std::string& name, std::optional<std::string>& target,
              const std::vector<std::string>& words, const std::string& help) {
   AddWordOption(
@@ -89,11 +95,6 @@ void AddStorageFlags(CLI::App& command, RuleSpec& spec) {
 }
 
 }  // namespace
-
-CLI::Option* AddRepeated(CLI::App& command, const std::string& name,
-                         std::vector<std::string>& target, const std::string& help) {
-  return command.add_option(name, target, help)->allow_extra_args(false);
-}
 
 void AddRuleFlags(CLI::App& command, RuleSpec& spec) {
   AddSourceFlags(command, spec);

@@ -16,6 +16,11 @@ using Rows = std::vector<std::vector<std::string>>;
 
 const char* OnOrOff(bool enabled) { return enabled ? "on" : "off"; }
 
+std::string SectionWord(v1::PassSection section) {
+  if (section == v1::PASS_SECTION_UNSPECIFIED) return "-";
+  return absl::AsciiStrToLower(absl::StripPrefix(v1::PassSection_Name(section), "PASS_SECTION_"));
+}
+
 // Such as "ranks 0-3,6".
 template <typename Ranks>
 std::string NameRanks(const Ranks& ranks) {
@@ -55,11 +60,6 @@ std::string FormatTuning(const v1::Tuning& tuning) {
 }
 
 }  // namespace
-
-std::string SectionWord(v1::PassSection section) {
-  if (section == v1::PASS_SECTION_UNSPECIFIED) return "-";
-  return absl::AsciiStrToLower(absl::StripPrefix(v1::PassSection_Name(section), "PASS_SECTION_"));
-}
 
 std::string FormatPass(const v1::GetPassResponse& pass) {
   const std::string& description = pass.info().description();

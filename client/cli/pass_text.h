@@ -7,9 +7,6 @@
 
 namespace headrace::cli {
 
-// "graph", "ub", "inductor" or "-".
-std::string SectionWord(v1::PassSection section);
-
 std::string FormatPass(const v1::GetPassResponse& pass);
 std::string FormatPasses(const v1::ListPassesResponse& listed, bool descriptions);
 std::string FormatChangedPasses(uint64_t revision,

@@ -8,9 +8,9 @@ cc_library(
         ":dump_tally",
         "//client:await",
         "//client/stream:stream_driver",
-        "//core/base:status",
         "//core/wire:slice_codec",
         "//proto/headrace/v1:dump",
+        "@system//:absl",
     ],
 )
 
@@ -38,7 +38,6 @@ cc_library(
     deps = [
         ":notices",
         "//core/base:mutex",
-        "//core/base:names",
         "//core/dump:layout",
         "//core/wire:text",
         "//proto/headrace/v1:dump",

@@ -1,6 +1,6 @@
 #include "client/job/dump_queue.h"
 
-#include "core/base/status.h"
+#include "absl/strings/str_cat.h"
 
 namespace headrace {
 namespace {

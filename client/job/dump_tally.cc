@@ -1,6 +1,5 @@
 #include "client/job/dump_tally.h"
 
-#include "core/base/names.h"
 #include "core/dump/layout.h"
 #include "core/wire/text.h"
 

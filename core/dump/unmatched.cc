@@ -6,9 +6,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/base/names.h"
-#include "core/base/status.h"
 #include "core/dump/selector.h"
 #include "core/operator/attribute.h"
 

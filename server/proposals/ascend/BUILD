@@ -21,7 +21,6 @@ cc_library(
     deps = [
         ":kernel_details",
         ":step_times",
-        "//core/base:status",
         "//server/proposals:profile",
         "//server/proposals:profile_files",
         "//server/proposals/summary:summarize",

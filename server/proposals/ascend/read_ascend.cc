@@ -4,11 +4,12 @@
 #include <map>
 #include <set>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "core/base/status.h"
 #include "server/proposals/ascend/kernel_details.h"
 #include "server/proposals/ascend/step_times.h"
 #include "server/proposals/summary/summarize.h"

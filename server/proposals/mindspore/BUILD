@@ -7,6 +7,7 @@ cc_library(
     deps = [
         ":cluster_view",
         ":judging",
+        ":measure",
         "//server/proposals:proposer",
         "@system//:absl",
     ],
@@ -120,7 +121,6 @@ cc_library(
         ":queue_files",
         ":step_trace_file",
         ":table_files",
-        "//core/base:status",
         "//server/proposals:profile",
         "//server/proposals:profile_files",
         "@system//:absl",

@@ -2,20 +2,16 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "server/proposals/mindspore/judging.h"
+#include "server/proposals/mindspore/measure.h"
 
 namespace headrace::server::mindspore {
 namespace {
 
 // There are two, SDMA and RDMA.
 constexpr size_t kMaxLinkTypesShown = 4;
-
-double Mean(const std::vector<double>& values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / values.size();
-}
 
 // The stored bandwidth is a sum over operators, which grows with their number.
 double KbPerSecond(const Link& link) { return 1000 * link.size_kb / link.time_ms; }

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <deque>
 #include <map>
-#include <numeric>
 #include <set>
 #include <string_view>
 
@@ -71,10 +70,6 @@ std::optional<std::vector<int64_t>> IdsOf(Value value) {
     if (element.get(ids.emplace_back())) return std::nullopt;
   }
   return ids;
-}
-
-double Mean(const std::vector<double>& numbers) {
-  return std::accumulate(numbers.begin(), numbers.end(), 0.0) / numbers.size();
 }
 
 absl::StatusOr<PipelineBuilder::Entry> EntryOf(dom::element info) {

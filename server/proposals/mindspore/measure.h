@@ -2,6 +2,8 @@
 #define HEADRACE_SERVER_PROPOSALS_MINDSPORE_MEASURE_H_
 
 #include <cstddef>
+#include <numeric>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/base/names.h"
@@ -15,6 +17,10 @@ inline constexpr double kMaxMeasure = 1e20;
 inline constexpr size_t kMaxOperatorNameBytes = 200;
 
 inline bool IsMeasure(double value) { return value >= 0 && value <= kMaxMeasure; }
+
+inline double Mean(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / values.size();
+}
 
 // A cell that holds a time, a size or a count.
 inline absl::StatusOr<double> Measure(const CsvRow& row, size_t column) {

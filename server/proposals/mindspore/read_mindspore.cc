@@ -4,8 +4,8 @@
 #include <memory>
 #include <set>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/base/status.h"
 #include "server/proposals/mindspore/json_files.h"
 #include "server/proposals/mindspore/layout.h"
 #include "server/proposals/mindspore/mindspore_rank.h"

@@ -11,15 +11,6 @@ void Append(Intervals& set, Interval next) {
   }
 }
 
-Intervals Intersect(const Intervals& a, const Intervals& b) {
-  Intervals both;
-  for (const Interval& each : a) {
-    Split(
-        each, b, [&](Interval part, Interval) { Append(both, part); }, [](Interval) {});
-  }
-  return both;
-}
-
 Intervals Subtract(const Intervals& a, const Intervals& b) {
   Intervals rest;
   for (const Interval& each : a) {

@@ -24,7 +24,6 @@ using Intervals = std::vector<Interval>;
 
 // `next` begins no earlier than any interval added before.
 void Append(Intervals& set, Interval next);
-Intervals Intersect(const Intervals& a, const Intervals& b);
 Intervals Subtract(const Intervals& a, const Intervals& b);
 double Length(const Intervals& set);
 
