@@ -117,13 +117,29 @@ cc_library(
     deps = [
         ":profile",
         ":profile_files",
+        ":read_traces",
         "//core/base:names",
         "//core/base:status",
         "//server/proposals/ascend:read_ascend",
         "//server/proposals/mindspore:read_mindspore",
         "//server/proposals/trace:read_timeline",
-        "//server/proposals/trace:read_traces",
         "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "read_traces",
+    srcs = ["read_traces.cc"],
+    hdrs = ["read_traces.h"],
+    deps = [
+        ":profile",
+        ":profile_files",
+        "//core/base:status",
+        "//server/proposals/summary:summarize",
+        "//server/proposals/trace:file_rank",
+        "//server/proposals/trace:read_timeline",
+        "@system//:absl",
+        "@system//:re2",
     ],
 )
 

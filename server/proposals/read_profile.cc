@@ -7,8 +7,8 @@
 #include "core/base/status.h"
 #include "server/proposals/ascend/read_ascend.h"
 #include "server/proposals/mindspore/read_mindspore.h"
+#include "server/proposals/read_traces.h"
 #include "server/proposals/trace/read_timeline.h"
-#include "server/proposals/trace/read_traces.h"
 
 namespace headrace::server {
 

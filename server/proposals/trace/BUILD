@@ -91,22 +91,6 @@ cc_library(
 )
 
 cc_library(
-    name = "read_traces",
-    srcs = ["read_traces.cc"],
-    hdrs = ["read_traces.h"],
-    deps = [
-        ":file_rank",
-        ":read_timeline",
-        "//core/base:status",
-        "//server/proposals:profile",
-        "//server/proposals:profile_files",
-        "//server/proposals/summary:summarize",
-        "@system//:absl",
-        "@system//:re2",
-    ],
-)
-
-cc_library(
     name = "span_kinds",
     srcs = ["span_kinds.cc"],
     hdrs = ["span_kinds.h"],

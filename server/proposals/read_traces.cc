@@ -1,4 +1,4 @@
-#include "server/proposals/trace/read_traces.h"
+#include "server/proposals/read_traces.h"
 
 #include <re2/re2.h>
 

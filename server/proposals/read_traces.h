@@ -1,5 +1,5 @@
-#ifndef HEADRACE_SERVER_PROPOSALS_TRACE_READ_TRACES_H_
-#define HEADRACE_SERVER_PROPOSALS_TRACE_READ_TRACES_H_
+#ifndef HEADRACE_SERVER_PROPOSALS_READ_TRACES_H_
+#define HEADRACE_SERVER_PROPOSALS_READ_TRACES_H_
 
 #include "absl/status/status.h"
 #include "server/proposals/profile.h"
@@ -15,4 +15,4 @@ absl::Status ReadTraces(ProfileFiles& files, Profile& profile);
 
 }  // namespace headrace::server
 
-#endif  // HEADRACE_SERVER_PROPOSALS_TRACE_READ_TRACES_H_
+#endif  // HEADRACE_SERVER_PROPOSALS_READ_TRACES_H_
