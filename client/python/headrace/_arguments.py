@@ -1,6 +1,7 @@
 """Checks of arguments, so that the error names the argument."""
 
 import operator
+import os
 from collections.abc import Sequence
 from typing import Literal, SupportsIndex
 
@@ -30,3 +31,8 @@ def unsigned(name: str, value: SupportsIndex, bits: int = 32) -> int:
 def seconds(value: float | None) -> float:
     """None stands for no limit."""
     return float("inf") if value is None else value
+
+
+def credentials(*given: str | os.PathLike[str] | None) -> list[str | None]:
+    """Takes the token, CA, certificate, key and server name. None stands for the default."""
+    return [None if each is None else os.fspath(each) for each in given]

@@ -4,11 +4,10 @@ import atexit
 import os
 import weakref
 from collections.abc import Sequence
-from types import TracebackType
 from typing import Any, Self, get_args
 
 from headrace import _interop, _native
-from headrace._arguments import Remainder, Transport, choice, seconds, unsigned
+from headrace._arguments import Remainder, Transport, choice, credentials, seconds, unsigned
 from headrace._dump_admin import DumpAdmin
 from headrace._dump_files import DumpFiles
 from headrace._job_admin import JobAdmin
@@ -45,12 +44,9 @@ def connect(
         key: That of its key, if it is another.
         server_name: The name in the daemon's certificate, if it is not the address's.
     """
-    given = (token, ca, cert, key, server_name)
-    credentials = [None if each is None else os.fspath(each) for each in given]
+    given = credentials(token, ca, cert, key, server_name)
     return Client(
-        _native.Client.connect(
-            address or "", seconds(wait), seconds(reconnect_timeout), credentials
-        )
+        _native.Client.connect(address or "", seconds(wait), seconds(reconnect_timeout), given)
     )
 
 
@@ -250,12 +246,7 @@ class Client(JobAdmin, DumpAdmin, DumpFiles, PassAdmin, Proposals):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.close()
 
     def _track(self, stream: Producer | Consumer) -> None:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Sequence
-from types import TracebackType
 from typing import Any, Self, get_args
 
 from headrace import _native
-from headrace._arguments import Remainder, Transport, choice, seconds, unsigned
+from headrace._arguments import Remainder, Transport, choice, credentials, seconds, unsigned
 from headrace.client import Client, _detach_all, _open_streams
 from headrace.consumer import Consumer
 from headrace.producer import Producer
@@ -32,11 +31,8 @@ def connect_all(
         addresses: HOST:PORT of each, as a list or with commas. Rounds are dealt in this order.
     """
     listed = addresses.split(",") if isinstance(addresses, str) else list(addresses)
-    given = (token, ca, cert, key, server_name)
-    credentials = [None if each is None else os.fspath(each) for each in given]
-    return FanOut(
-        _native.FanOut.connect(listed, seconds(wait), seconds(reconnect_timeout), credentials)
-    )
+    given = credentials(token, ca, cert, key, server_name)
+    return FanOut(_native.FanOut.connect(listed, seconds(wait), seconds(reconnect_timeout), given))
 
 
 class FanOutProducer(Producer):
@@ -141,10 +137,5 @@ class FanOut:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.close()

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import logging
-from types import TracebackType
 from typing import Self
 
 import torch
@@ -61,12 +60,7 @@ class Attachment:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.detach()
 
     def _warm_up(self) -> None:
