@@ -51,7 +51,6 @@ bool ReadArguments(ondemand::value& value, TraceEvent& event) {
                                    : IsKey(key, "Device Type")     ? &event.device_type
                                    : IsKey(key, "Bytes")           ? &event.bytes
                                    : IsKey(key, "Total Allocated") ? &event.total_allocated
-                                   : IsKey(key, "Total Reserved")  ? &event.total_reserved
                                                                    : nullptr;
     if (part != nullptr) *part = Token(field.value());
   }

@@ -11,7 +11,6 @@ void MemoryPeaks::Add(const TraceEvent& event) {
   Device& device = devices_[*index];
   const auto allocated = ParseInteger<uint64_t>(event.total_allocated);
   device.allocated = std::max(device.allocated, allocated);
-  device.reserved = std::max(device.reserved, ParseInteger<uint64_t>(event.total_reserved));
   if (allocated) return;
   const auto time = ParseMicroseconds(event.ts);
   const auto bytes = ParseInteger<int64_t>(event.bytes);
@@ -33,7 +32,6 @@ void MemoryPeaks::MoveInto(std::vector<TraceDevice>& devices) && {
     auto listed = std::ranges::find(devices, uint32_t{index}, &TraceDevice::index);
     if (listed == devices.end()) listed = devices.insert(listed, {.index = index});
     listed->peak_allocated_bytes = device.allocated;
-    listed->peak_reserved_bytes = device.reserved;
   }
 }
 

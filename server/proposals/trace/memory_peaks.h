@@ -24,7 +24,6 @@ class MemoryPeaks {
  private:
   struct Device {
     std::optional<uint64_t> allocated;
-    std::optional<uint64_t> reserved;
     // Time and bytes, from old traces, which have no totals.
     std::vector<std::pair<int64_t, int64_t>> changes;
   };

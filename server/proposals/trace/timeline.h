@@ -46,7 +46,6 @@ struct TraceDevice {
   std::optional<uint64_t> memory_bytes;
   std::optional<int> compute_major;
   std::optional<uint64_t> peak_allocated_bytes;
-  std::optional<uint64_t> peak_reserved_bytes;
 };
 
 struct Timeline {

@@ -13,7 +13,7 @@ struct TraceEvent {
   std::string_view phase, category, name, pid, tid, ts, dur, id;
   // Of its args.
   std::string_view label, correlation, device;
-  std::string_view device_type, bytes, total_allocated, total_reserved;
+  std::string_view device_type, bytes, total_allocated;
 };
 
 // Empty unless the text is a whole number that fits, such as 3 or 3.0.
