@@ -11,8 +11,6 @@
 namespace headrace::cli {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 std::string EnumWord(absl::string_view name) {
   return absl::AsciiStrToLower(name.substr(name.rfind('_') + 1));
 }

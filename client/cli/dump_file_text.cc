@@ -83,8 +83,7 @@ std::string DumpSummaryText(const v1::ListDumpsResponse& listing) {
     group.bytes += dump.size_bytes();
     group.written = std::max(group.written, dump.update_time().seconds());
   }
-  std::vector<std::vector<std::string>> rows = {
-      {"RUN", "RANK", "MODEL", "STEPS", "FILES", "SIZE", "WRITTEN"}};
+  Rows rows = {{"RUN", "RANK", "MODEL", "STEPS", "FILES", "SIZE", "WRITTEN"}};
   for (const std::string& run : RunsByTime(listing)) {
     for (const auto& [key, group] : runs[run]) {
       rows.push_back(
@@ -99,7 +98,7 @@ std::string DumpSummaryText(const v1::ListDumpsResponse& listing) {
 std::string DumpContentsText(const v1::DumpContents& contents) {
   std::string text;
   for (const v1::DumpContents::Step& step : contents.steps()) {
-    std::vector<std::vector<std::string>> rows = {
+    Rows rows = {
         {"LAYER", "TENSOR", "TYPE", "MIN", "MAX", "MEAN", "L2", "NAN", "INF", "FILE", "OPERATOR"}};
     for (const v1::DumpRecord& record : step.records()) rows.push_back(RecordRow(record));
     absl::StrAppend(&text, "\nStep ", step.dump().step(), ", in ", Printable(step.dump().folder()),

@@ -89,7 +89,7 @@ std::string DescribeRule(const v1::DumpRule& rule) {
 }
 
 std::string FormatRule(const v1::DumpRule& rule) {
-  std::vector<std::vector<std::string>> rows;
+  Rows rows;
   const auto add = [&rows](const char* name, const std::string& value) {
     if (!value.empty()) rows.push_back({name, value});
   };
@@ -120,7 +120,7 @@ std::string FormatRule(const v1::DumpRule& rule) {
 }
 
 std::string FormatModels(const v1::DumpRule& rule) {
-  std::vector<std::vector<std::string>> rows = {{"MODEL", "LAYERS"}};
+  Rows rows = {{"MODEL", "LAYERS"}};
   const auto add = [&rows](const std::string& model, const v1::ModelLayers& entry) {
     rows.push_back({model, entry.layers().empty() ? "(all)" : absl::StrJoin(entry.layers(), ", ")});
   };

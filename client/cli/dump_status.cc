@@ -59,7 +59,7 @@ std::string Written(const v1::DumpProgress& dump) {
 }
 
 std::string FormatChannels(const v1::GetDumpStatusResponse& status) {
-  std::vector<std::vector<std::string>> rows = {{"CHANNEL", "DUMP", "TENSORS", "DROPPED"}};
+  Rows rows = {{"CHANNEL", "DUMP", "TENSORS", "DROPPED"}};
   Remarks remarks;
   for (const v1::GetDumpStatusResponse::Channel& channel : status.channels()) {
     const v1::DumpProgress& dump = channel.dump();
@@ -111,8 +111,7 @@ std::string FormatRanks(const google::protobuf::RepeatedPtrField<v1::Rank>& rank
   const std::string missing =
       silent.empty() ? "" : "Ranks are missing: " + Printable(DescribeSilent(silent)) + ".\n";
   if (ranks.empty()) return silent.empty() ? "No rank is attached.\n" : missing;
-  std::vector<std::vector<std::string>> rows = {
-      {"RANK", "RUN", "PROCESS", "STEP", "APPLIED", "DUMP", "TENSORS", "DROPPED"}};
+  Rows rows = {{"RANK", "RUN", "PROCESS", "STEP", "APPLIED", "DUMP", "TENSORS", "DROPPED"}};
   const bool fleet = !ranks[0].daemon().empty();
   if (fleet) rows[0].emplace_back("DAEMON");
   Remarks remarks;

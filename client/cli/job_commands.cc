@@ -14,8 +14,6 @@
 namespace headrace::cli {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 std::string FormatJobs(const v1::ListJobsResponse& listed) {
   if (listed.jobs().empty()) return "There are no jobs.\n";
   Rows rows = {{"NAME", "REVISION", "RUN", "RANKS", "STEP", "DUMP"}};

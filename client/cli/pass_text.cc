@@ -12,8 +12,6 @@
 namespace headrace::cli {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 const char* OnOrOff(bool enabled) { return enabled ? "on" : "off"; }
 
 std::string SectionWord(v1::PassSection section) {

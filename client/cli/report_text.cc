@@ -13,8 +13,6 @@
 namespace headrace::cli {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 constexpr size_t kLineWidth = 100;
 constexpr int kShownRanks = 16;
 constexpr size_t kShownReasons = 4;

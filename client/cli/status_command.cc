@@ -15,8 +15,7 @@ std::string StateOf(const v1::Daemon& daemon) {
 }
 
 std::string DescribeFleet(const v1::ListDaemonsResponse& fleet) {
-  std::vector<std::vector<std::string>> rows = {
-      {"ADDRESS", "HOST", "VERSION", "STATE", "CHANNELS", "RANKS", "JOBS"}};
+  Rows rows = {{"ADDRESS", "HOST", "VERSION", "STATE", "CHANNELS", "RANKS", "JOBS"}};
   const auto known = [](const std::string& text) { return text.empty() ? "-" : text; };
   std::string remarks;
   for (const v1::Daemon& daemon : fleet.daemons()) {

@@ -8,8 +8,10 @@
 
 namespace headrace::cli {
 
+using Rows = std::vector<std::vector<std::string>>;
+
 // Lines up the columns. Control characters in the cells are escaped.
-std::string FormatTable(const std::vector<std::vector<std::string>>& rows);
+std::string FormatTable(const Rows& rows);
 
 // Users' text, with what a terminal would obey escaped.
 std::string Printable(const std::string& text);

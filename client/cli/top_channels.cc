@@ -90,8 +90,7 @@ Section ChannelSection(const v1::ListActivityResponse& listed, const Display& di
 
   const size_t name_columns =
       display.terminal ? std::max<size_t>(display.columns / 4, 8) : SIZE_MAX;
-  std::vector<std::vector<std::string>> cells = {
-      {"CHANNEL", "DEPTH", "BATCHES/S", "BYTES/S", "HELD", "BLOCKED", "STARVED"}};
+  Rows cells = {{"CHANNEL", "DEPTH", "BATCHES/S", "BYTES/S", "HELD", "BLOCKED", "STARVED"}};
   for (const v1::ChannelActivity* activity : channels) {
     const v1::Channel& channel = activity->channel();
     cells.push_back({Shortened(channel.name(), name_columns),

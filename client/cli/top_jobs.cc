@@ -11,8 +11,6 @@
 namespace headrace::cli {
 namespace {
 
-using Cells = std::vector<std::vector<std::string>>;
-
 constexpr size_t kShownProposals = 5;
 
 std::string DumpWords(const v1::DumpProgress& dump) {
@@ -23,7 +21,7 @@ std::string DumpWords(const v1::DumpProgress& dump) {
 }
 
 Section Ranks(const v1::ListJobsResponse& listed) {
-  Cells cells = {{"JOB", "REVISION", "RANK", "STEP", "APPLIED", "DUMP"}};
+  Rows cells = {{"JOB", "REVISION", "RANK", "STEP", "APPLIED", "DUMP"}};
   for (const v1::Job& job : listed.jobs()) {
     const std::string revision = absl::StrCat(job.revision());
     if (job.ranks().empty()) {
@@ -60,7 +58,7 @@ std::string SourceWords(v1::PassSource source) {
 }
 
 Section Switches(const v1::ListJobsResponse& listed) {
-  Cells cells = {{"JOB", "SWITCHED", "BY", "PASSES"}};
+  Rows cells = {{"JOB", "SWITCHED", "BY", "PASSES"}};
   for (const v1::Job& job : listed.jobs()) {
     if (!job.has_snapshot()) continue;
     const PassTable table(job.snapshot());
@@ -86,7 +84,7 @@ Section Proposals(const v1::ListReportsResponse& listed) {
   }
   if (by_gain.empty())
     return Section::Note("No proposals. For what was measured: headrace propose --job JOB");
-  Cells cells = {{"JOB", "SEVERITY", "GAIN", "PROPOSAL"}};
+  Rows cells = {{"JOB", "SEVERITY", "GAIN", "PROPOSAL"}};
   std::vector<std::string> actions;
   for (const auto& [gain, found] : by_gain) {
     if (actions.size() == kShownProposals) break;

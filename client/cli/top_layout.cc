@@ -55,7 +55,7 @@ std::vector<Line> Squeezed(std::vector<Line> lines, const std::vector<Section>& 
 
 }  // namespace
 
-Section Section::Table(const std::vector<std::vector<std::string>>& cells) {
+Section Section::Table(const Rows& cells) {
   const std::vector<std::string> lines = absl::StrSplit(FormatTable(cells), '\n');
   Section section = {{{lines[0], Style::kBold}}, {}};
   for (size_t i = 1; i < cells.size(); ++i) section.rows.push_back({{{lines[i]}}, ""});

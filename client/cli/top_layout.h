@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/cli/screen.h"
+#include "client/cli/terminal.h"
 
 namespace headrace::cli {
 
@@ -17,7 +18,7 @@ struct Section {
   };
 
   // The first of `cells` are the headings.
-  static Section Table(const std::vector<std::vector<std::string>>& cells);
+  static Section Table(const Rows& cells);
   static Section Note(std::string text) { return {{{std::move(text), Style::kDim}}, {}}; }
 
   Line heading;
