@@ -223,7 +223,9 @@ cc_library(
     deps = [
         ":fork_guard",
         ":options",
+        ":reservation",
         "//client/stream:push_stream",
+        "//core/base:names",
         "//core/base:status",
         "//core/tensor",
         "@system//:absl",
@@ -246,6 +248,19 @@ cc_library(
         "//proto/headrace/v1:proposal",
         "@system//:absl",
         "@system//:grpc",
+    ],
+)
+
+cc_library(
+    name = "reservation",
+    srcs = ["reservation.cc"],
+    hdrs = ["reservation.h"],
+    deps = [
+        ":fork_guard",
+        "//client/stream:push_stream",
+        "//core/base:status",
+        "//core/tensor",
+        "@system//:absl",
     ],
 )
 

@@ -2,6 +2,7 @@
 
 #include "client/fork_guard.h"
 #include "client/stream/push_stream.h"
+#include "core/base/names.h"
 #include "core/base/status.h"
 
 namespace headrace {
@@ -10,6 +11,14 @@ namespace {
 // A forked child may have inherited the stream's lock while it was held.
 PushStream::Progress ProgressOf(PushStream& stream) {
   return InForkedChild() ? PushStream::Progress{} : stream.progress();
+}
+
+absl::StatusOr<Tensor> Unfilled(const Reservation::Spec& spec) {
+  if (!IsKnown(spec.dtype) || IsString(spec.dtype)) {
+    return InvalidArgument("only booleans and numbers can be reserved; push strings");
+  }
+  HEADRACE_ASSIGN_OR_RETURN(const uint64_t count, CountElements(spec.shape));
+  return Tensor{spec.name, spec.dtype, spec.shape, nullptr, count * InfoOf(spec.dtype).item_bytes};
 }
 
 }  // namespace
@@ -27,6 +36,23 @@ absl::StatusOr<absl::Duration> Producer::Push(std::span<const Tensor> batch,
                                               const PushOptions& options) {
   HEADRACE_RETURN_IF_ERROR(CheckNotForked());
   return stream_->Push(batch, options);
+}
+
+absl::StatusOr<Reservation> Producer::Reserve(const std::vector<Reservation::Spec>& specs,
+                                              absl::Duration timeout) {
+  HEADRACE_RETURN_IF_ERROR(CheckNotForked());
+  Reservation reservation;
+  for (const Reservation::Spec& spec : specs) {
+    absl::StatusOr<Tensor> tensor = Unfilled(spec);
+    if (!tensor.ok()) return Annotate(tensor.status(), absl::StrCat("tensor ", Quote(spec.name)));
+    reservation.tensors_.push_back(*std::move(tensor));
+  }
+  HEADRACE_ASSIGN_OR_RETURN(const PushStream::Reserved reserved,
+                            stream_->Reserve(reservation.tensors_, timeout));
+  reservation.stream_ = stream_;
+  reservation.in_place_ = reserved.in_place;
+  reservation.blocked_ = reserved.blocked;
+  return reservation;
 }
 
 absl::Status Producer::Flush(absl::Duration timeout) {

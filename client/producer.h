@@ -5,9 +5,11 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/options.h"
+#include "client/reservation.h"
 #include "core/tensor/tensor.h"
 
 namespace headrace {
@@ -35,6 +37,12 @@ class Producer {
                                       const PushOptions& options = {}) {
     return Push(std::span(batch), options);
   }
+
+  // Blocks as Push() does, and gives tensors to fill in place. Until the reservation is over, this
+  // thread's Push(), Reserve(), EndEpoch() and Finish() are FAILED_PRECONDITION, and other threads
+  // see it as a push in progress.
+  absl::StatusOr<Reservation> Reserve(const std::vector<Reservation::Spec>& specs,
+                                      absl::Duration timeout = kNoTimeout);
 
   // Waits until the daemon has accepted every batch pushed so far.
   absl::Status Flush(absl::Duration timeout = kNoTimeout);

@@ -86,6 +86,7 @@ void TuneProcess() {
   }
   mallopt(M_MMAP_THRESHOLD, 16 * kMiB);
   mallopt(M_TRIM_THRESHOLD, 32 * kMiB);
+  setenv("GRPC_EXPERIMENTS", "tcp_frame_size_tuning,tcp_rcv_lowat", /*overwrite=*/0);
 }
 
 }  // namespace headrace::server

@@ -34,8 +34,8 @@ absl::Status MakePrivate(const std::filesystem::path& path, std::optional<gid_t>
 // The machine's memory, or the container's limit if that is lower.
 uint64_t UsableMemoryBytes();
 
-// Raises the descriptor limit, and keeps malloc from returning gRPC's buffers to
-// the kernel after every message.
+// Raises the descriptor limit, keeps malloc from returning gRPC's buffers to the kernel after every
+// message, and has gRPC read a frame once it is whole. It must come before any use of gRPC.
 void TuneProcess();
 
 uint64_t DescriptorLimit();

@@ -127,6 +127,7 @@ cc_binary(
         ":messages",
         ":operators",
         ":proposals",
+        ":reservation",
         ":rules",
         ":streams",
         "//client",
@@ -163,6 +164,18 @@ cc_library(
         "//client",
         "@python//:nanobind",
         "@system//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "reservation",
+    srcs = ["reservation.cc"],
+    hdrs = ["reservation.h"],
+    deps = [
+        ":arrays",
+        ":gil",
+        "//client:producer",
+        "@python//:nanobind",
     ],
 )
 

@@ -154,9 +154,12 @@ nb::object ToStrings(const Tensor& tensor) {
   return array.attr("astype")(absl::StrCat(text ? "U" : "S", tensor.string_width).c_str());
 }
 
-DType DTypeOf(const std::string& name, nb::handle array) {
-  const PyArray_Descr* descriptor = PyArray_DESCR(AsArray(array));
-  const auto item_bytes = static_cast<size_t>(PyArray_ITEMSIZE(AsArray(array)));
+bool HoldsStrings(const PyArray_Descr* descriptor) {
+  return absl::string_view("USOT").find(descriptor->kind) != absl::string_view::npos;
+}
+
+DType DTypeOf(const std::string& name, const PyArray_Descr* descriptor) {
+  const auto item_bytes = static_cast<size_t>(PyDataType_ELSIZE(descriptor));
   for (const DTypeInfo& info : AllDTypes()) {
     if (info.item_bytes != item_bytes || IsString(info.dtype)) continue;
     if (info.numpy_kind == 'V'
@@ -186,11 +189,10 @@ Tensor ToTensor(std::string name, nb::handle value) {
   nb::object array = AsNumpy(name, value);
   const npy_intp* extents = PyArray_DIMS(AsArray(array));
   Shape shape(extents, extents + PyArray_NDIM(AsArray(array)));
-  if (absl::string_view("USOT").find(PyArray_DESCR(AsArray(array))->kind) !=
-      absl::string_view::npos) {
+  if (HoldsStrings(PyArray_DESCR(AsArray(array)))) {
     return FromStrings(std::move(name), array, std::move(shape));
   }
-  const DType dtype = DTypeOf(name, array);
+  const DType dtype = DTypeOf(name, PyArray_DESCR(AsArray(array)));
   if (!PyArray_IS_C_CONTIGUOUS(AsArray(array)) || !PyArray_ISNOTSWAPPED(AsArray(array))) {
     array =
         Checked(PyArray_FromArray(AsArray(array), NewDescriptor(dtype), NPY_ARRAY_C_CONTIGUOUS));
@@ -208,6 +210,16 @@ std::shared_ptr<std::byte> Download(Device& device, std::span<const std::byte> s
   RunWithoutGil([&] { status = device.Download(source.data(), {copy.get(), source.size()}); });
   if (!status.ok()) Raise("DeviceError", status.message());
   return copy;
+}
+
+DType FixedSizeTypeOf(const std::string& name, nb::handle type) {
+  if (!PyArray_DescrCheck(type.ptr())) throw nb::type_error("not a numpy.dtype");
+  const auto* descriptor = reinterpret_cast<const PyArray_Descr*>(type.ptr());
+  if (HoldsStrings(descriptor)) {
+    Raise("UnsupportedType",
+          absl::StrCat("tensor ", Quote(name), " holds strings, which only push takes"));
+  }
+  return DTypeOf(name, descriptor);
 }
 
 nb::object NumpyTypeOf(DType dtype) {

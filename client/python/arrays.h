@@ -22,6 +22,9 @@ Tensor ToTensor(std::string name, nanobind::handle value);
 // Waits for a host copy of device memory.
 std::shared_ptr<std::byte> Download(Device& device, std::span<const std::byte> source);
 
+// `type` is a numpy.dtype, and `name` its tensor's.
+DType FixedSizeTypeOf(const std::string& name, nanobind::handle type);
+
 // `dtype` must not be a string type.
 nanobind::object NumpyTypeOf(DType dtype);
 

@@ -17,6 +17,7 @@
 #include "client/python/messages.h"
 #include "client/python/operators.h"
 #include "client/python/proposals.h"
+#include "client/python/reservation.h"
 #include "client/python/rules.h"
 #include "client/python/streams.h"
 #include "core/base/names.h"
@@ -171,7 +172,8 @@ NB_MODULE(_native, module) {
   headrace::python::ImportNumpy();
   module.attr("version") = headrace::kVersion;
   headrace::python::BindDeviceArray(module);
-  headrace::python::BindProducer<headrace::Producer>(module, "Producer");
+  auto producer = headrace::python::BindProducer<headrace::Producer>(module, "Producer");
+  headrace::python::BindReservation(module, producer);
   headrace::python::BindConsumer(module);
   auto client = headrace::python::BindClient(module);
   headrace::python::BindOperators(module, client);

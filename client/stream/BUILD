@@ -63,6 +63,7 @@ cc_library(
     srcs = ["lease.cc"],
     hdrs = ["lease.h"],
     deps = [
+        ":page_map",
         "//client:fork_guard",
         "//core/base:file",
         "//core/base:mutex",
@@ -75,7 +76,6 @@ cc_library(
     srcs = ["outbox.cc"],
     hdrs = ["outbox.h"],
     deps = [
-        "//core/base:status",
         "//core/wire:slice_codec",
         "//proto/headrace/v1:channel",
         "@system//:absl",
@@ -83,8 +83,18 @@ cc_library(
 )
 
 cc_library(
+    name = "page_map",
+    srcs = ["page_map.cc"],
+    hdrs = ["page_map.h"],
+    deps = ["//core/base:file"],
+)
+
+cc_library(
     name = "pop_stream",
-    srcs = ["pop_stream.cc"],
+    srcs = [
+        "pop_messages.cc",
+        "pop_stream.cc",
+    ],
     hdrs = ["pop_stream.h"],
     deps = [
         ":assembler",
@@ -112,7 +122,11 @@ cc_library(
 
 cc_library(
     name = "push_stream",
-    srcs = ["push_stream.cc"],
+    srcs = [
+        "push_batches.cc",
+        "push_messages.cc",
+        "push_stream.cc",
+    ],
     hdrs = ["push_stream.h"],
     deps = [
         ":buffer_pool",
@@ -120,10 +134,12 @@ cc_library(
         ":outbox",
         ":push_credit",
         ":wait_causes",
+        ":window",
         "//core/base:names",
         "//core/base:status",
         "//core/tensor",
         "//core/tensor:strings",
+        "//core/wire:bulk_copy",
     ],
 )
 
@@ -175,6 +191,17 @@ cc_library(
         "//core/base:names",
         "//core/base:units",
         "//proto/headrace/v1:channel",
+        "@system//:absl",
+    ],
+)
+
+cc_library(
+    name = "window",
+    srcs = ["window.cc"],
+    hdrs = ["window.h"],
+    deps = [
+        "//core/base:file",
+        "//core/base:status",
         "@system//:absl",
     ],
 )

@@ -48,6 +48,17 @@ bool ChannelStream::uses_shared_memory() {
   return shared_memory_;
 }
 
+bool ChannelStream::WorthAMessage(uint64_t batches, uint64_t bytes) const {
+  // Each message costs system calls at both ends, but waiting leaves the channel's room unused.
+  constexpr uint64_t kGatherBytes = 2 * kMiB;
+  constexpr uint64_t kGatherBatches = 4;
+  constexpr uint64_t kMinGatherBytes = 256 * kKiB;
+  const v1::ChannelOptions& options = channel_.options();
+  return batches >= options.capacity() / 4 ||
+         bytes >= std::min(kGatherBytes, options.capacity_bytes() / 4) ||
+         (batches >= kGatherBatches && bytes >= kMinGatherBytes);
+}
+
 uint64_t ChannelStream::TakeProbe() { return probe_due() ? probe_sent_ = probe_wanted_ : 0; }
 
 absl::Status ChannelStream::Await(absl::string_view what, Time deadline,
@@ -99,6 +110,16 @@ absl::Status ChannelStream::AwaitDaemon(absl::string_view what, Time deadline,
                                         absl::FunctionRef<bool()> done) {
   return Await(what, deadline, done,
                [this] { return "the daemon at " + connection_->address() + " has not answered"; });
+}
+
+void ChannelStream::NotifyUnlocked() {
+  MutexUnlock unlock(mutex_);
+  changed_.NotifyAll();
+}
+
+void ChannelStream::WakeUnlocked() {
+  MutexUnlock unlock(mutex_);
+  driver_.Wake();
 }
 
 void ChannelStream::Shut(const absl::Status& status) {

@@ -29,7 +29,6 @@ class ChannelStream : public StreamProtocol {
   static constexpr absl::Duration kLeaveTimeout = absl::Seconds(5);
   // When calls outrun the stream's thread, small messages are gathered for this long.
   static constexpr Duration kGatherTime = std::chrono::microseconds(500);
-  static constexpr uint64_t kGatherBytes = 256 * kKiB;
 
   ChannelStream(std::shared_ptr<Connection> connection, const std::string& method,
                 std::string channel, Transport transport);
@@ -59,6 +58,8 @@ class ChannelStream : public StreamProtocol {
     }
     probe_answered_ = std::max(probe_answered_, response.probe());
   }
+  // Whether news of this many batches and bytes should not wait for more.
+  bool WorthAMessage(uint64_t batches, uint64_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // The probe to put in the next request, or 0.
   uint64_t TakeProbe() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool probe_due() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -73,6 +74,11 @@ class ChannelStream : public StreamProtocol {
   // For waits that only need the daemon to answer.
   absl::Status AwaitDaemon(absl::string_view what, Time deadline, absl::FunctionRef<bool()> done)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  // For the paths that every batch takes. A thread that is woken under the lock often takes the
+  // waker's core, only to block. Both let go of the lock for a moment.
+  void NotifyUnlocked() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void WakeUnlocked() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   // Ends the stream for good; later calls get `status` unless it had already failed.
   void Shut(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

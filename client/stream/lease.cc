@@ -33,11 +33,12 @@ LeaseReturns::Ids LeaseReturns::Collect(uint64_t connection) {
   }
   Ids ids;
   for (const auto& [range, reusable] : returned) {
-    // This fails on locked memory, where the range would keep its stale pages.
-    const bool dropped =
-        !range.copy_on_write || madvise(range.pages.data(), range.pages.size(), MADV_DONTNEED) == 0;
+    // Pages that were only read stay mapped, which spares the next batch its page faults.
+    // Dropping fails on locked memory, where the range would keep its stale pages.
+    const bool clean = !range.copy_on_write || page_map_.AllShared(range.pages) ||
+                       madvise(range.pages.data(), range.pages.size(), MADV_DONTNEED) == 0;
     if (range.connection != connection) continue;
-    (reusable && dropped ? ids.released : ids.abandoned).push_back(range.lease_id);
+    (reusable && clean ? ids.released : ids.abandoned).push_back(range.lease_id);
   }
   return ids;
 }

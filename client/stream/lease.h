@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "client/stream/page_map.h"
 #include "core/base/file.h"
 #include "core/base/mutex.h"
 
@@ -41,6 +42,7 @@ class LeaseReturns {
   void Close();
 
  private:
+  const PageMap page_map_;
   Mutex mutex_;
   std::function<void()> wake_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::pair<LentRange, bool>> returned_ ABSL_GUARDED_BY(mutex_);

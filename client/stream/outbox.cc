@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/status.h"
+#include "absl/strings/str_cat.h"
 
 namespace headrace {
 namespace {
@@ -18,7 +18,7 @@ void Outbox::Add(Entry entry) {
 }
 
 bool Outbox::Fill(v1::PushRequest& request, std::vector<Piece>& data) {
-  uint64_t budget = std::min<uint64_t>(kChunkBytes, data_limit_ - data_sent_);
+  uint64_t budget = std::min<uint64_t>(kPushMessageBytes, data_limit_ - data_sent_);
   size_t header_bytes = 0;
   const bool continuing = sending_.remaining() > 0;
   while (true) {
@@ -33,7 +33,7 @@ bool Outbox::Fill(v1::PushRequest& request, std::vector<Piece>& data) {
     const Entry& entry = entries_[begun_];
     // Splitting what fits in a message of its own would only add messages.
     const size_t size = entry.in_arena ? 0 : entry.data.remaining();
-    if (!data.empty() && size > budget && size <= kChunkBytes) return false;
+    if (!data.empty() && size > budget && size <= kPushMessageBytes) return false;
     v1::PushRequest::Batch& batch = *request.add_batches();
     *batch.mutable_header() = entry.header;
     batch.set_sequence(accepted_ + begun_++);

@@ -36,6 +36,7 @@ class Outbox {
   uint64_t accepted() const { return accepted_; }
   size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
+  size_t unsent_batches() const { return entries_.size() - begun_; }
   uint64_t unsent_bytes() const { return unsent_bytes_; }
   // Whether another batch should wait, so that a slow network cannot pile them up here.
   bool backed_up() const;

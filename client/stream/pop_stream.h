@@ -1,6 +1,7 @@
 #ifndef HEADRACE_CLIENT_STREAM_POP_STREAM_H_
 #define HEADRACE_CLIENT_STREAM_POP_STREAM_H_
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -82,6 +83,9 @@ class PopStream final : public ChannelStream {
   Time gather_until_ ABSL_GUARDED_BY(mutex_);
   // The driver will report progress without being woken.
   bool gathering_ ABSL_GUARDED_BY(mutex_) = false;
+  Time watch_until_ ABSL_GUARDED_BY(mutex_);
+  // The driver will look for pops and returned leases within kWatchInterval.
+  std::atomic<bool> watching_ = false;
 };
 
 }  // namespace headrace

@@ -72,7 +72,6 @@ class PushCredit {
   std::optional<v1::PushRequest::RoomRequest> TakeRequest() {
     return std::exchange(request_, std::nullopt);
   }
-  bool has_request() const { return request_.has_value(); }
   // Whether a request for room is unanswered.
   bool asking() const { return asking_; }
   bool recalled() const { return recalled_; }

@@ -5,11 +5,13 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <thread>
 
 #include "client/stream/buffer_pool.h"
 #include "client/stream/channel_stream.h"
 #include "client/stream/outbox.h"
 #include "client/stream/push_credit.h"
+#include "client/stream/window.h"
 #include "core/tensor/tensor.h"
 
 namespace headrace {
@@ -26,6 +28,10 @@ class PushStream final : public ChannelStream {
     uint64_t accepted = 0;
     uint64_t accepted_in_epoch = 0;
   };
+  struct Reserved {
+    absl::Duration blocked;
+    bool in_place = false;
+  };
   enum class Ending { kFinish, kAbort, kDetach };
 
   PushStream(std::shared_ptr<Connection> connection, std::string channel,
@@ -33,6 +39,10 @@ class PushStream final : public ChannelStream {
   ~PushStream() override;
 
   absl::StatusOr<absl::Duration> Push(std::span<const Tensor> tensors, const PushOptions& options);
+  // Gives the tensors their memory. On success, one call of Commit() or Cancel() must follow.
+  absl::StatusOr<Reserved> Reserve(std::span<Tensor> tensors, absl::Duration timeout);
+  absl::Status Commit(std::span<const Tensor> tensors);
+  void Cancel();
   absl::Status Flush(absl::Duration timeout);
   absl::Status EndEpoch(absl::Duration timeout);
   absl::Status End(Ending ending, absl::string_view reason, absl::Duration timeout);
@@ -40,6 +50,20 @@ class PushStream final : public ChannelStream {
   absl::Status status();
 
  private:
+  // A batch that has its room and the producer's turn, and is yet to be filled.
+  struct Slot {
+    v1::BatchHeader header;
+    BatchLayout layout;
+    Duration blocked = Duration::zero();
+    PushCredit::Range range;
+    uint64_t connection = 0;
+  };
+  struct OpenReservation {
+    Slot slot;
+    std::shared_ptr<Window> window;  // Null unless the slot has a range.
+    std::thread::id thread = std::this_thread::get_id();
+  };
+
   OutgoingMessage ComposeAttach() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<OutgoingMessage> Compose(Time& ask_again) override;
   absl::Status Handle(IncomingMessage message) override;
@@ -50,10 +74,22 @@ class PushStream final : public ChannelStream {
   absl::Status TakeTurn(absl::string_view what, Time deadline)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EndTurn() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status AwaitRoom(const BatchLayout& layout, Time deadline)
+  absl::Status CheckNotReserving(absl::string_view what) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status Enqueue(std::span<const Tensor> tensors, const BatchLayout& layout, bool copy,
-                       Outbox::Entry entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Takes the turn and room for the slot's batch. On success, Release() must follow.
+  absl::Status Admit(absl::string_view what, Slot& slot, Time deadline)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status AwaitRoom(absl::string_view what, const BatchLayout& layout, Time deadline)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The batch's bytes as they will be sent. They fall short if memory has run out.
+  Gather Stage(std::span<const Tensor> tensors, const Slot& slot, bool copy)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Enqueue(Slot slot, Gather data) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Ends the turn that Admit() took. Room that is unused or recalled goes back.
+  void Release(bool used) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Ends the reservation, after which the application's writes no longer reach its range.
+  std::optional<Slot> CloseReservation() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool WorthSending() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool GoesInArena(const BatchLayout& layout) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Has the driver send what there is, without gathering more.
   void Hurry() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -69,7 +105,9 @@ class PushStream final : public ChannelStream {
   PushCredit credit_ ABSL_GUARDED_BY(mutex_);
   Outbox outbox_ ABSL_GUARDED_BY(mutex_);
   bool turn_taken_ ABSL_GUARDED_BY(mutex_) = false;
-  bool copying_ ABSL_GUARDED_BY(mutex_) = false;
+  // A slot's room is spent, so no credit may be given up until its batch is in the outbox.
+  bool filling_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<OpenReservation> reservation_ ABSL_GUARDED_BY(mutex_);
   // An ending, to be sent after the outbox and kept until it is confirmed.
   std::optional<v1::PushRequest> ending_ ABSL_GUARDED_BY(mutex_);
   bool ending_sent_ ABSL_GUARDED_BY(mutex_) = false;

@@ -4,6 +4,8 @@
 #include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
 
+#include <atomic>
+
 #include "core/base/mutex.h"
 
 namespace headrace {
@@ -16,16 +18,13 @@ class Waker {
   // Never blocks on the queue's thread. Does nothing after Close().
   void Wake() {
     MutexLock lock(mutex_);
-    if (queued_ || closed_) return;
-    queued_ = true;
+    if (closed_ || queued_.exchange(true)) return;
     alarm_.Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), tag_);
   }
 
   // The queue's thread calls this when the tag arrives, before it looks for work.
-  void Arrived() {
-    MutexLock lock(mutex_);
-    queued_ = false;
-  }
+  // It takes no lock, as the thread that woke it may have lost its core while it holds that.
+  void Arrived() { queued_.exchange(false); }
 
   // Returns whether the tag has yet to arrive; the waker must live until it has.
   bool Close() {
@@ -39,7 +38,7 @@ class Waker {
   void* const tag_;
   Mutex mutex_;
   grpc::Alarm alarm_ ABSL_GUARDED_BY(mutex_);
-  bool queued_ ABSL_GUARDED_BY(mutex_) = false;
+  std::atomic<bool> queued_ = false;
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

@@ -15,6 +15,13 @@ cc_library(
 )
 
 cc_library(
+    name = "bulk_copy",
+    srcs = ["bulk_copy.cc"],
+    hdrs = ["bulk_copy.h"],
+    deps = ["//core/base:units"],
+)
+
+cc_library(
     name = "json",
     hdrs = ["json.h"],
     deps = ["@system//:protobuf"],
@@ -65,7 +72,10 @@ cc_library(
 cc_library(
     name = "span_reader",
     hdrs = ["span_reader.h"],
-    deps = ["@system//:absl"],
+    deps = [
+        ":bulk_copy",
+        "@system//:absl",
+    ],
 )
 
 cc_library(

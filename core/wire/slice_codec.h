@@ -20,6 +20,8 @@ inline constexpr int kDataField = 3;
 
 // Data is sent in messages of about this size, which gRPC moves fastest.
 inline constexpr size_t kChunkBytes = 600 * kKiB;
+// Each message of a push also brings an answer and wakes a consumer, so there they are larger.
+inline constexpr size_t kPushMessageBytes = 4 * kChunkBytes;
 // No further batch joins a message whose other fields have passed this.
 inline constexpr size_t kMaxHeaderBytesPerMessage = 128 * kKiB;
 

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstring>
 #include <span>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "core/wire/bulk_copy.h"
 
 namespace headrace {
 
@@ -48,13 +48,6 @@ class SpanReader {
     return count;
   }
 
-  size_t Read(std::span<std::byte> target) {
-    return Visit(target.size(), [out = target.data()](ByteSpan part) mutable {
-      std::memcpy(out, part.data(), part.size());
-      out += part.size();
-    });
-  }
-
   size_t Skip(size_t count) {
     return Visit(count, [](ByteSpan) {});
   }
@@ -69,13 +62,18 @@ class SpanReader {
 class Scatter {
  public:
   explicit Scatter(absl::InlinedVector<std::span<std::byte>, 4> targets)
-      : targets_(std::move(targets)) {}
+      : targets_(std::move(targets)) {
+    for (const std::span<std::byte> target : targets_) total_bytes_ += target.size();
+  }
 
   // Takes what it still needs from `source`. Returns whether it is complete.
   bool Fill(SpanReader& source) {
     for (; index_ < targets_.size(); ++index_) {
       std::span<std::byte>& target = targets_[index_];
-      target = target.subspan(source.Read(target));
+      source.Visit(target.size(), [&](ByteSpan part) {
+        CopyBatchPart(part, target.data(), total_bytes_);
+        target = target.subspan(part.size());
+      });
       if (!target.empty()) return false;
     }
     return true;
@@ -83,6 +81,7 @@ class Scatter {
 
  private:
   absl::InlinedVector<std::span<std::byte>, 4> targets_;
+  uint64_t total_bytes_ = 0;
   size_t index_ = 0;
 };
 

@@ -153,6 +153,7 @@ cc_library(
 cc_library(
     name = "push_session",
     srcs = [
+        "push_requests.cc",
         "push_responses.cc",
         "push_session.cc",
     ],

@@ -3,7 +3,6 @@
 #include "server/channel/pop_session.h"
 
 namespace headrace::server {
-namespace {}  // namespace
 
 std::optional<OutgoingMessage> PopSession::Collect() {
   MutexLock lock(channel_.mutex);

@@ -8,9 +8,9 @@ namespace headrace::server {
 namespace {
 
 // gRPC reads ahead of the daemon. These bound what it can hold: for a channel's
-// streams together, and for each.
+// streams together, and for each. The least has room for a whole message.
 constexpr uint64_t kChannelWindowBytes = 64 * kMiB;
-constexpr uint64_t kMinWindowBytes = 1 * kMiB;
+constexpr uint64_t kMinWindowBytes = 4 * kMiB;
 constexpr uint64_t kMaxWindowBytes = 16 * kMiB;
 
 // Enough ranges that a same-host producer seldom waits for the next.

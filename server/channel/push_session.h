@@ -92,6 +92,10 @@ class PushSession final : public ChannelSession {
   bool announcing_ ABSL_GUARDED_BY(channel_.mutex) = false;
   // The size of a batch that waits for its epoch to open.
   std::optional<uint64_t> parked_ ABSL_GUARDED_BY(channel_.mutex);
+  // It spent all that it was granted in its last turn.
+  bool hungry_ ABSL_GUARDED_BY(channel_.mutex) = false;
+  // The roster keeps it in place for as long as the producer is attached.
+  const stored::Producer* record_ ABSL_GUARDED_BY(channel_.mutex) = nullptr;
   bool paused_ ABSL_GUARDED_BY(channel_.mutex) = false;
   std::deque<std::shared_ptr<Block>> spares_ ABSL_GUARDED_BY(channel_.mutex);
   uint64_t consumed_bytes_ ABSL_GUARDED_BY(channel_.mutex) = 0;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/names.h"
 #include "core/base/status.h"
 
 namespace headrace::server {

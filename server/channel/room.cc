@@ -3,6 +3,16 @@
 #include <algorithm>
 
 namespace headrace::server {
+namespace {
+
+constexpr uint64_t kMaxBatchesPerTurn = 4;
+
+// The batches of `bytes` each that fit in an amount.
+uint64_t CountIn(Amount amount, uint64_t bytes) {
+  return std::min(amount.batches, amount.bytes / std::max<uint64_t>(bytes, 1));
+}
+
+}  // namespace
 
 void Room::Close(Account& account) {
   GiveUp(account);
@@ -10,8 +20,9 @@ void Room::Close(Account& account) {
   std::erase(accounts_, &account);
 }
 
-void Room::Ask(Account& account, uint64_t bytes, bool ahead) {
+void Room::Ask(Account& account, uint64_t bytes, bool ahead, bool hungry) {
   GiveUp(account);
+  account.hungry = hungry;
   account.batch_bytes = bytes;
   account.in_line = true;
   account.ahead = ahead;
@@ -45,10 +56,11 @@ void Room::Serve(Amount stored) {
     Account& first = *line_.front();
     const Amount wanted = {1, first.batch_bytes};
     if (!capacity_.Covers(stored + reserved_ + wanted)) return Recall(stored + wanted);
+    const uint64_t count = BatchesFor(first, capacity_ - stored - reserved_);
     line_.pop_front();
     first.in_line = false;
     first.earmarked = true;
-    Grant(first, wanted);
+    Grant(first, {count, count * wanted.bytes});
   }
   if (capacity_.Covers(stored + reserved_)) GrantAhead(capacity_ - stored - reserved_);
 }
@@ -56,6 +68,14 @@ void Room::Serve(Amount stored) {
 std::optional<uint64_t> Room::first_in_line() const {
   if (line_.empty()) return std::nullopt;
   return line_.front()->batch_bytes;
+}
+
+// Many producers that take turns at single batches spend more on the turns than on the batches.
+uint64_t Room::BatchesFor(const Account& first, Amount free) const {
+  if (!first.hungry || line_.size() == 1) return 1;
+  const uint64_t quarter = CountIn(capacity_, first.batch_bytes) / 4;
+  return std::clamp<uint64_t>(std::min(quarter, CountIn(free, first.batch_bytes)), 1,
+                              kMaxBatchesPerTurn);
 }
 
 void Room::Grant(Account& account, Amount amount) {
@@ -81,13 +101,10 @@ void Room::GrantAhead(Amount free) {
   for (Account* account : accounts_) {
     if (!account->ahead) continue;
     const uint64_t size = std::max<uint64_t>(account->batch_bytes, 1);
-    const auto share = [&](Amount amount) {
-      return std::min(amount.batches, amount.bytes / size) / sharers;
-    };
-    const uint64_t fair = share(capacity_);
-    const uint64_t held = std::min(account->credit.batches, account->credit.bytes / size);
+    const uint64_t fair = CountIn(capacity_, size) / sharers;
+    const uint64_t held = CountIn(account->credit, size);
     if (held > fair / 2) continue;
-    const uint64_t count = std::min(share(free), fair - held);
+    const uint64_t count = std::min(CountIn(free, size) / sharers, fair - held);
     // Credit left over from batches of other sizes counts towards the new total.
     const auto missing = [](uint64_t goal, uint64_t has) { return goal - std::min(goal, has); };
     Grant(*account, {missing(held + count, account->credit.batches),

@@ -18,6 +18,7 @@ struct Account {
   bool in_line = false;
   bool earmarked = false;  // It was granted what it asked for and has yet to spend it.
   bool ahead = false;      // It is given credit before it asks.
+  bool hungry = false;     // It spent all that its last turn brought.
   bool recalled = false;   // It should give its credit up.
 };
 
@@ -33,7 +34,8 @@ class Room {
 
   // Gives up the account's credit and joins the line for one batch. With `ahead`
   // it is afterwards kept in credit for more of that size, while nobody waits.
-  void Ask(Account& account, uint64_t bytes, bool ahead);
+  // A `hungry` one gets up to four at once if they are free, even though others wait.
+  void Ask(Account& account, uint64_t bytes, bool ahead, bool hungry = false);
   // Gives up its credit and its place in the line.
   void GiveUp(Account& account);
 
@@ -52,6 +54,7 @@ class Room {
   bool recalling() const { return recalling_; }
 
  private:
+  uint64_t BatchesFor(const Account& first, Amount free) const;
   void Grant(Account& account, Amount amount);
   void Recall(Amount needed);
   void GrantAhead(Amount free);

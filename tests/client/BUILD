@@ -43,6 +43,16 @@ cc_test(
     ],
 )
 
+cc_test(
+    name = "page_map_test",
+    size = "small",
+    srcs = ["page_map_test.cc"],
+    deps = [
+        "//client/stream:page_map",
+        "@system//:gtest_main",
+    ],
+)
+
 # The same suite, with the stand-in for NVIDIA's driver.
 cc_test(
     name = "device_stand_in_test",

@@ -30,6 +30,17 @@ cc_test(
 )
 
 cc_test(
+    name = "bulk_copy_test",
+    size = "small",
+    srcs = ["bulk_copy_test.cc"],
+    deps = [
+        "//core/base:units",
+        "//core/wire:bulk_copy",
+        "@system//:gtest_main",
+    ],
+)
+
+cc_test(
     name = "dump_files_test",
     size = "small",
     srcs = ["dump_files_test.cc"],

@@ -24,6 +24,7 @@ cc_test(
     tags = ["concurrent"],
     deps = [
         "//core/base:mutex",
+        "//core/base:status",
         "//tests/support:local_daemon",
         "@system//:gtest_main",
     ],

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "core/base/mutex.h"
+#include "core/base/status.h"
 #include "tests/support/local_daemon.h"
 
 namespace headrace {
@@ -20,15 +21,20 @@ Transport TransportOf(int index) {
   return index % 2 == 0 ? Transport::kSharedMemory : Transport::kGrpc;
 }
 
-// Small, lent and chunked batches in turn, each full of its own id.
+// Small and lent batches in turn, and one that spans messages, each full of its own id.
 std::vector<int32_t> Content(int32_t id) {
   constexpr size_t kSizes[] = {1, 30000, 700, 200000};
-  return std::vector<int32_t>(kSizes[id / 3 % 4], id);
+  return std::vector<int32_t>(id % 1000 == 17 ? 700000 : kSizes[id / 3 % 4], id);
 }
 
 absl::Status PushId(Producer& producer, int32_t id) {
   const std::vector<int32_t> values = Content(id);
-  return producer.Push({Tensor::Borrow("x", DType::kInt32, {std::ssize(values)}, values)}).status();
+  const Shape shape = {std::ssize(values)};
+  if (id % 5 > 0)
+    return producer.Push({Tensor::Borrow("x", DType::kInt32, shape, values)}).status();
+  HEADRACE_ASSIGN_OR_RETURN(Reservation reserved, producer.Reserve({{"x", DType::kInt32, shape}}));
+  std::copy(values.begin(), values.end(), reserved.tensors()[0].values<int32_t>().begin());
+  return reserved.Commit();
 }
 
 void Produce(const Client& client, int index) {
@@ -108,7 +114,7 @@ TEST(Stress, EveryGroupGetsEveryBatchOnce) {
 TEST(Stress, NothingIsLostToConsumersThatKeepFailing) {
   const LocalDaemon daemon;
   const Client client = daemon.Connect();
-  ASSERT_OK(client.CreateChannel("c", {.capacity_bytes = 2 * kMiB, .producers = 2}));
+  ASSERT_OK(client.CreateChannel("c", {.capacity_bytes = 3 * kMiB, .producers = 2}));
   const std::jthread producers[] = {std::jthread(Produce, client, 0),
                                     std::jthread(Produce, client, 1)};
   Seen seen;

@@ -29,7 +29,12 @@ def produce(client, record, stop_file, channel, shard, transport):
         while not stop_file.exists():
             if producer.epoch < index // BATCHES_PER_EPOCH:
                 producer.end_epoch()
-            producer.push(make_batch(shard, index), copy=index % 2 == 0)
+            batch = make_batch(shard, index)
+            if index % 3 == 0:
+                with producer.reserve({k: (v.shape, v.dtype) for k, v in batch.items()}) as room:
+                    room["data"], room["tag"] = batch.values()
+            else:
+                producer.push(batch, copy=index % 3 == 1)
             index += 1
             if index % 10 == 0:
                 record(kind="accepted", shard=shard, count=producer.accepted)
@@ -53,7 +58,7 @@ def consume(client, record, group, rank, channel, transport):
                     redelivered=batch.redelivered,
                     padding=batch.padding,
                 )
-                batch["data"][:] = 0
+                batch["data"][index % 2 * batch["data"].size :] = 0  # Only every other one.
 
 
 def main(address, folder, role):

@@ -45,6 +45,24 @@ TEST(Room, IdleCreditIsRecalledOnlyWhenItIsInTheWay) {
   EXPECT_TRUE(room.Spend(eager, 95));
 }
 
+TEST(Room, AHungryProducerGetsSeveralBatchesATurn) {
+  const auto first_turn = [](Amount capacity, Amount stored, bool hungry) {
+    Room room(capacity);
+    std::array<Account, 8> accounts;
+    for (Account& account : accounts) {
+      room.Open(account);
+      room.Ask(account, 10, /*ahead=*/false, hungry);
+    }
+    room.Serve(stored);
+    return accounts[0].credit;
+  };
+  EXPECT_EQ(first_turn({64, 1000}, {}, true), (Amount{4, 40}));
+  EXPECT_EQ(first_turn({64, 1000}, {}, false), (Amount{1, 10}));
+  EXPECT_EQ(first_turn({64, 1000}, {61, 610}, true), (Amount{3, 30}));
+  EXPECT_EQ(first_turn({64, 80}, {}, true), (Amount{2, 20}));
+  EXPECT_EQ(first_turn({2, 1000}, {}, true), (Amount{1, 10}));
+}
+
 TEST(Room, NeverPromisesMoreThanItHasAndEveryoneGetsATurn) {
   constexpr Amount kCapacity = {8, 1000};
   std::mt19937 random(1);
@@ -70,7 +88,7 @@ TEST(Room, NeverPromisesMoreThanItHasAndEveryoneGetsATurn) {
     } else if (account.recalled) {
       room.GiveUp(account);
     } else if (!account.in_line && !room.Spend(account, sizes[i])) {
-      room.Ask(account, sizes[i], /*ahead=*/true);
+      room.Ask(account, sizes[i], /*ahead=*/true, /*hungry=*/random() % 2 == 0);
     }
     room.Serve(stored);
     ASSERT_TRUE(kCapacity.Covers(stored + room.reserved())) << step;

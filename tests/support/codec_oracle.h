@@ -37,7 +37,7 @@ inline std::optional<std::string> ReadWithSliceCodec(const std::string& wire,
   if (!message.ok() || !request.ParseFromString(message->fields)) return std::nullopt;
   std::string& data = *request.mutable_data();
   data.resize(message->data.remaining());
-  message->data.Read(std::as_writable_bytes(std::span(data)));
+  Scatter({std::as_writable_bytes(std::span(data))}).Fill(message->data);
   return request.SerializeAsString();
 }
 

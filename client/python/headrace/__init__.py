@@ -36,6 +36,7 @@ from headrace.fan_out import FanOut, FanOutProducer, connect_all
 from headrace.job import Job
 from headrace.operator import Operator
 from headrace.producer import Producer
+from headrace.reservation import Reservation
 
 # Stubs generated from proto/ are the package headrace.v1, which this one would hide.
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -65,6 +66,7 @@ __all__ = [
     "Producer",
     "ProducerAborted",
     "Replaced",
+    "Reservation",
     "ResourceExhausted",
     "Unauthenticated",
     "Unavailable",

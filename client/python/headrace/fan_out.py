@@ -12,6 +12,7 @@ from headrace._arguments import Remainder, Transport, choice, credentials, secon
 from headrace.client import Client, _detach_all, _open_streams
 from headrace.consumer import Consumer
 from headrace.producer import Producer
+from headrace.reservation import PlainRoom, Reservation, Specs
 
 
 def connect_all(
@@ -43,6 +44,10 @@ class FanOutProducer(Producer):
     """
 
     _native: _native.FanOutProducer
+
+    def reserve(self, specs: Specs, timeout: float | None = None) -> Reservation:
+        """Gives ordinary arrays, as a round is held here. The commit is the push, and may wait."""
+        return Reservation(PlainRoom(specs, lambda arrays: self.push(arrays, timeout)))
 
     @property
     def round_size(self) -> int:

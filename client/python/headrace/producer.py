@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from headrace import _native
 from headrace.errors import HeadraceError, UnsupportedType
+from headrace.reservation import Reservation, Specs, checked_specs
 
 
 class Producer:
@@ -33,6 +34,18 @@ class Producer:
                 raise UnsupportedType(f"a batch is a dict of tensors, not a {type(batch).__name__}")
             batch = dict(batch)
         return self._native.push(batch, timeout, copy, "")
+
+    def reserve(self, specs: Specs, timeout: float | None = None) -> Reservation:
+        """Waits for room as `push` does, and gives arrays to fill in place and commit.
+
+        On the daemon's host they lie in the channel's memory, and the batch is never copied.
+        A producer has one reservation at a time.
+
+        Args:
+            specs: The (shape, dtype) of each tensor, by name.
+            timeout: Seconds; None waits and 0 fails at once.
+        """
+        return Reservation(self._native.reserve(checked_specs(specs), timeout))
 
     def flush(self, timeout: float | None = None) -> None:
         """Waits until the daemon has accepted every batch pushed so far."""

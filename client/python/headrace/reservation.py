@@ -1,0 +1,148 @@
+"""A batch that is filled in place."""
+
+import logging
+import operator
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from headrace import _interop
+from headrace.errors import HeadraceError, InvalidArgument, UnsupportedType
+
+Specs = Mapping[str, tuple[int | Sequence[int], DTypeLike]]
+
+
+class _Room(Protocol):
+    def arrays(self) -> dict[str, NDArray[Any]]: ...
+    def in_place(self) -> bool: ...
+    def blocked(self) -> float: ...
+    def commit(self) -> None: ...
+    def cancel(self) -> None: ...
+
+
+class PlainRoom:
+    """Arrays with no room behind them, which a commit hands to `push`."""
+
+    def __init__(self, specs: Specs, push: Callable[[dict[str, Any]], object]) -> None:
+        self._arrays = {name: np.empty(shape, dtype) for name, shape, dtype in checked_specs(specs)}
+        self._push = push
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return self._arrays
+
+    def in_place(self) -> bool:
+        return False
+
+    def blocked(self) -> float:
+        return 0.0
+
+    def commit(self) -> None:
+        self._push(self._arrays)
+
+    def cancel(self) -> None:
+        pass
+
+
+class Reservation(Mapping[str, NDArray[Any]]):
+    """Named NumPy arrays to fill, which start with arbitrary contents as `numpy.empty`'s do.
+
+    Leaving its `with` block normally commits it, and an exception cancels it. After either, the
+    arrays are read-only and their contents are unspecified.
+
+    Attributes:
+        in_place: Whether the arrays lie in the channel's own memory, so that nothing is copied.
+        blocked: The seconds that `reserve` waited for room.
+    """
+
+    def __init__(self, room: _Room) -> None:
+        self._room: _Room | None = room
+        self._ending = threading.Lock()
+        self._arrays = room.arrays()
+        self.in_place = room.in_place()
+        self.blocked = room.blocked()
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if self._room is None:
+            raise _over()
+        try:
+            return self._arrays[name]
+        except KeyError:
+            raise KeyError(f"the batch has no {name!r}, only {list(self._arrays)}") from None
+
+    def __setitem__(self, name: str, values: Any) -> None:
+        """The same as `self[name][...] = values`."""
+        self[name][...] = values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    # Mapping would compare the arrays, which has no single answer.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def torch(self) -> dict[str, Any]:
+        """PyTorch tensors over the same memory, to pass as `out=` or to `copy_` into."""
+        return {name: _interop.to_torch(array) for name, array in self.items()}
+
+    def commit(self) -> None:
+        """Sends the batch. As after a push, `flush()` waits until it is accepted."""
+        if (room := self._end()) is None:
+            raise _over()
+        room.commit()
+
+    def cancel(self) -> None:
+        """Gives the room back. It does nothing after a commit."""
+        if (room := self._end()) is not None:
+            room.cancel()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None and self._room is not None:
+            self.commit()
+        self.cancel()
+
+    def __del__(self) -> None:
+        if self._room is not None:
+            logging.getLogger("headrace").warning(
+                "a reserved batch was dropped without commit(), and is not sent"
+            )
+
+    def _end(self) -> _Room | None:
+        with self._ending:
+            room, self._room = self._room, None
+        for array in self._arrays.values():
+            array.setflags(write=False)
+        return room
+
+
+def checked_specs(specs: Specs) -> list[tuple[str, list[int], np.dtype[Any]]]:
+    if not isinstance(specs, Mapping):
+        raise UnsupportedType(f"reserve takes a dict of (shape, dtype), not {type(specs).__name__}")
+    return [_checked_spec(name, spec) for name, spec in specs.items()]
+
+
+def _checked_spec(name: object, spec: Any) -> tuple[str, list[int], np.dtype[Any]]:
+    if not isinstance(name, str):
+        raise UnsupportedType(f"the tensor name {name!r} is not a str")
+    try:
+        shape, dtype = spec
+        extents = shape if np.iterable(shape) else [shape]
+        if type(dtype).__module__ == "torch":
+            dtype = str(dtype).removeprefix("torch.")
+        return name, [int(np.int64(operator.index(n))) for n in extents], np.dtype(dtype)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidArgument(
+            f"tensor {name!r} needs (shape, dtype), such as ((32, 10), 'float32'): {error}"
+        ) from None
+
+
+def _over() -> HeadraceError:
+    return HeadraceError("this reservation was already committed or cancelled")

@@ -1,0 +1,133 @@
+// What a consumer's thread sends and receives.
+
+#include <algorithm>
+
+#include "client/stream/pop_stream.h"
+#include "core/base/status.h"
+
+namespace headrace {
+namespace {
+
+constexpr uint32_t kPrefetch = 3;
+constexpr uint64_t kPrefetchBytes = 16 * kMiB;
+
+// While batches are in hand, the stream's thread looks this often for pops to report, as waking
+// it would cost a pop more than all else. It stops once there have been none for a while.
+constexpr Duration kWatchInterval = std::chrono::milliseconds(5);
+constexpr Duration kWatchPatience = std::chrono::seconds(10);
+
+// With no producer blocked, a full channel may yet bring the end of its epoch.
+constexpr Duration kEndingPatience = std::chrono::seconds(1);
+
+}  // namespace
+
+OutgoingMessage PopStream::ComposeAttach() {
+  v1::PopRequest request;
+  v1::PopRequest::Attach& attach = *request.mutable_attach();
+  attach.set_channel(channel_name_);
+  attach.set_group(options_.group);
+  if (options_.rank) attach.set_rank(*options_.rank);
+  attach.set_shared_memory(shared_memory_);
+  attach.set_pins_arena(device_ != nullptr);
+  attach.set_prefetch(std::max(kPrefetch, options_.prefetch + 1));
+  attach.set_prefetch_bytes(kPrefetchBytes);
+  if (attachment_) {
+    *attach.mutable_resume()->mutable_attachment() = *attachment_;
+    receipts_.Resume(attach.mutable_resume());
+  } else {
+    if (options_.start_round) attach.set_start_round(*options_.start_round);
+    if (options_.start_epoch) attach.set_start_epoch(*options_.start_epoch);
+  }
+  receipts_.Report(request);
+  told_ = {receipts_.taken(), receipts_.acknowledged()};
+  return {request.SerializeAsString()};
+}
+
+std::optional<OutgoingMessage> PopStream::Compose(Time& ask_again) {
+  const Time now = Clock::now();
+  MutexLock lock(mutex_);
+  if (receipts_.taken() != told_.taken) watch_until_ = now + kWatchPatience;
+  watching_ = !arrived_.empty() && now < watch_until_;
+  if (watching_) ask_again = now + kWatchInterval;
+  gathering_ = connected_ && now < gather_until_ && !probe_due() && !WorthTelling();
+  if (gathering_) {
+    ask_again = gather_until_;
+    return std::nullopt;
+  }
+  LeaseReturns::Ids returned;
+  {
+    MutexUnlock unlock(mutex_);
+    returned = returns_->Collect(assembler_.connection());
+  }
+  const Told current = {receipts_.taken(), receipts_.acknowledged(),
+                        waiters_ > 0 && arrived_.empty(), turn_, exit_.has_value()};
+  const bool news =
+      current != told_ || probe_due() || !returned.released.empty() || !returned.abandoned.empty();
+  if (!connected_ || told_.leave || !news) return std::nullopt;
+
+  v1::PopRequest request;
+  receipts_.Report(request);
+  request.mutable_released_leases()->Add(returned.released.begin(), returned.released.end());
+  request.mutable_abandoned_leases()->Add(returned.abandoned.begin(), returned.abandoned.end());
+  if (told_.turn != turn_) {
+    request.mutable_rewind()->set_turn(turn_);
+    request.mutable_rewind()->set_skip_epoch(skipping_);
+  }
+  request.set_waiting(current.waiting);
+  request.set_stop(exit_ == Exit::kStopGroup);
+  request.set_leave(current.leave);
+  request.set_failed(exit_ == Exit::kFailed);
+  request.set_probe(TakeProbe());
+  if (current.taken > told_.taken + 1) gather_until_ = now + kGatherTime;
+  told_ = current;
+  untold_bytes_ = 0;
+  gathering_ = true;  // The write's completion brings the driver back here.
+  return OutgoingMessage{request.SerializeAsString()};
+}
+
+absl::Status PopStream::Handle(IncomingMessage message) {
+  v1::PopResponse response;
+  if (!response.ParseFromString(message.fields)) {
+    return FailedPrecondition("the daemon sent a malformed response");
+  }
+  HEADRACE_RETURN_IF_ERROR(HandleArena(response));
+  HEADRACE_ASSIGN_OR_RETURN(std::vector<Arrival> arrivals,
+                            assembler_.Assemble(response, message.data));
+  MutexLock lock(mutex_);
+  if (!attachment_) receipts_.StartAt(Position::From(response.position()));
+  HandleState(response);
+  receipts_.Confirm(response.acknowledged());
+  if (!response.full_of_own_batches()) {
+    deadlocked_at_ = kNever;
+  } else {
+    const Duration patience = response.producer_blocked() ? Duration::zero() : kEndingPatience;
+    deadlocked_at_ = std::min(deadlocked_at_, Clock::now() + patience);
+  }
+  if (response.turn() == turn_ && !exit_) {
+    if (std::exchange(skipping_, false)) receipts_.SkipEpoch();
+    // Pops of what came together are likely to follow each other, and can be reported together.
+    const bool told_all = told_.turn == turn_ && told_.acknowledged == receipts_.acknowledged();
+    if (arrivals.size() > 1 && told_all && !recalled_) gather_until_ = Clock::now() + kGatherTime;
+    arrived_.Add(std::move(arrivals));
+    recalled_ |= response.recall();
+    // A pop that is about to wake up gets its batch first.
+    if (recalled_ && (waiters_ == 0 || arrived_.empty())) Rewind();
+  }
+  NotifyUnlocked();
+  return absl::OkStatus();
+}
+
+void PopStream::OnDisconnect() {
+  arrived_.Clear();
+  assembler_.Reset(connection_number_);
+  turn_ = skipping_ ? 1 : 0;
+  recalled_ = false;
+  deadlocked_at_ = kNever;
+  gathering_ = false;
+}
+
+absl::Status PopStream::MapArena(Descriptor arena, size_t size) {
+  return assembler_.MapArena(arena, size);
+}
+
+}  // namespace headrace

@@ -1,0 +1,214 @@
+// How a pushed or a reserved batch gets into a producer's outbox.
+
+#include "client/stream/push_stream.h"
+#include "client/stream/wait_causes.h"
+#include "core/base/names.h"
+#include "core/base/status.h"
+#include "core/tensor/strings.h"
+#include "core/wire/bulk_copy.h"
+
+namespace headrace {
+namespace {
+
+// Below this, copying a batch costs less than keeping track of the lender.
+constexpr uint64_t kMinLentBytes = 16 * kKiB;
+
+absl::Status OutOfMemory(uint64_t bytes) {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("out of memory for a batch of ", FormatBytes(bytes)));
+}
+
+Gather DataIn(const PushCredit::Range& range, const BatchLayout& layout) {
+  Gather data;
+  for (const ByteSpan tensor : layout.SpansAt(range.bytes.data()))
+    data.Append({tensor, range.arena});
+  return data;
+}
+
+}  // namespace
+
+absl::Status CheckBatchData(std::span<const Tensor> tensors) {
+  for (const Tensor& tensor : tensors) {
+    absl::Status status;
+    if (tensor.size_bytes > 0 && !tensor.data) {
+      status = InvalidArgument("it has no data");
+    } else if (IsString(tensor.dtype)) {
+      status = CheckStringData(tensor.shape, tensor.bytes());
+    }
+    if (!status.ok()) return Annotate(status, absl::StrCat("tensor ", Quote(tensor.name)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<absl::Duration> PushStream::Push(std::span<const Tensor> tensors,
+                                                const PushOptions& options) {
+  Slot slot = {HeaderOf(tensors)};
+  if (!options.structure.empty()) slot.header.set_structure(options.structure);
+  slot.header.set_padding(options.padding);
+  HEADRACE_ASSIGN_OR_RETURN(slot.layout, LayOut(slot.header));
+  HEADRACE_RETURN_IF_ERROR(CheckBatchData(tensors));
+  const Time deadline = DeadlineAfter(options.timeout);
+  MutexLock lock(mutex_);
+  HEADRACE_RETURN_IF_ERROR(Admit("push", slot, deadline));
+  const absl::Duration blocked = absl::FromChrono(slot.blocked);
+  Gather data = Stage(tensors, slot, options.copy);
+  HEADRACE_RETURN_IF_ERROR(Enqueue(std::move(slot), std::move(data)));
+  return blocked;
+}
+
+absl::StatusOr<PushStream::Reserved> PushStream::Reserve(std::span<Tensor> tensors,
+                                                         absl::Duration timeout) {
+  OpenReservation opened = {{HeaderOf(tensors)}};
+  Slot& slot = opened.slot;
+  HEADRACE_ASSIGN_OR_RETURN(slot.layout, LayOut(slot.header));
+  const Time deadline = DeadlineAfter(timeout);
+  MutexLock lock(mutex_);
+  HEADRACE_RETURN_IF_ERROR(Admit("reserve", slot, deadline));
+  const uint64_t size = slot.layout.footprint_bytes;
+  std::shared_ptr<std::byte> memory;
+  absl::Status status;
+  if (!slot.range.arena) {
+    memory = buffers_.Allocate(size);
+    if (!memory) status = OutOfMemory(size);
+  } else if (auto window = Window::Open(slot.range.arena,
+                                        {slot.range.bytes.data(), RoundUp(size, PageSize())});
+             window.ok()) {
+    opened.window = *std::move(window);
+    memory = {opened.window, opened.window->data()};
+  } else {
+    status = window.status();
+  }
+  if (!status.ok()) {
+    Release(/*used=*/false);
+    return status;
+  }
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    tensors[i].data = {memory, memory.get() + slot.layout.extents[i].offset};
+  }
+  const Reserved reserved = {absl::FromChrono(slot.blocked), opened.window != nullptr};
+  reservation_ = std::move(opened);
+  return reserved;
+}
+
+absl::Status PushStream::Commit(std::span<const Tensor> tensors) {
+  MutexLock lock(mutex_);
+  std::optional<Slot> slot = CloseReservation();
+  if (!slot) return Closed();
+  if (!failure_.ok()) {
+    Release(/*used=*/false);
+    return Report(failure_);
+  }
+  Gather data =
+      slot->range.arena ? DataIn(slot->range, slot->layout) : Stage(tensors, *slot, /*copy=*/true);
+  return Enqueue(*std::move(slot), std::move(data));
+}
+
+void PushStream::Cancel() {
+  MutexLock lock(mutex_);
+  if (CloseReservation()) Release(/*used=*/false);
+}
+
+std::optional<PushStream::Slot> PushStream::CloseReservation() {
+  if (!reservation_) return std::nullopt;
+  if (reservation_->window) reservation_->window->Close();
+  return std::exchange(reservation_, std::nullopt)->slot;
+}
+
+absl::Status PushStream::Admit(absl::string_view what, Slot& slot, Time deadline) {
+  const Time start = Clock::now();
+  const BatchLayout& layout = slot.layout;
+  HEADRACE_RETURN_IF_ERROR(CheckFits(layout.charged_bytes, channel_.options().capacity_bytes(),
+                                     channel_.options().ranks()));
+  HEADRACE_RETURN_IF_ERROR(Report(TakeTurn(what, deadline)));
+  if (!credit_.Covers(layout, GoesInArena(layout)) || outbox_.backed_up()) {
+    if (const absl::Status status = AwaitRoom(what, layout, deadline); !status.ok()) {
+      Release(/*used=*/false);
+      return Report(status);
+    }
+    slot.blocked = Clock::now() - start;
+  }
+  slot.range = credit_.Spend(layout, GoesInArena(layout));
+  slot.connection = connection_number_;
+  filling_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status PushStream::AwaitRoom(absl::string_view what, const BatchLayout& layout,
+                                   Time deadline) {
+  // Flowing credit comes with each confirmation, sooner than a request would be
+  // answered. But only a request proves that the channel is full.
+  const bool patient = deadline - Clock::now() > kPollInterval;
+  Hurry();
+  const auto has_room = [&] {
+    mutex_.AssertHeld();
+    if (closing_) return true;
+    if (credit_.Covers(layout, GoesInArena(layout))) return !outbox_.backed_up();
+    if (connected_ && !credit_.asking() && !(patient && credit_.flowing() && !outbox_.empty())) {
+      credit_.NewTurn(layout.charged_bytes);
+      Hurry();
+    }
+    return false;
+  };
+  HEADRACE_RETURN_IF_ERROR(Await(what, deadline, has_room, [this]() -> std::string {
+    mutex_.AssertHeld();
+    if (!outbox_.empty()) return absl::StrCat(outbox_.size(), " earlier batches are on their way");
+    return WhyPushWaits(channel_, progress_.epoch);
+  }));
+  return closing_ ? Closed() : absl::OkStatus();
+}
+
+Gather PushStream::Stage(std::span<const Tensor> tensors, const Slot& slot, bool copy) {
+  const uint64_t size = slot.layout.data_bytes;
+  Gather data;
+  const auto copy_out = [&] {
+    if (slot.range.arena) {
+      for (size_t i = 0; i < tensors.size(); ++i) {
+        CopyBatchPart(tensors[i].bytes(), slot.range.bytes.data() + slot.layout.extents[i].offset,
+                      size);
+      }
+      data = DataIn(slot.range, slot.layout);
+    } else if (const std::shared_ptr<std::byte> buffer = buffers_.Allocate(size)) {
+      std::byte* end = buffer.get();
+      for (const Tensor& tensor : tensors) {
+        CopyBatchPart(tensor.bytes(), end, size);
+        end += tensor.size_bytes;
+      }
+      data.Append({{buffer.get(), end}, buffer});
+    }
+  };
+  if (size < kMinLentBytes) {
+    copy_out();
+  } else if (copy || slot.range.arena) {
+    MutexUnlock unlock(mutex_);
+    copy_out();
+  } else {
+    for (const Tensor& tensor : tensors) data.Append({tensor.bytes(), tensor.data});
+  }
+  return data;
+}
+
+absl::Status PushStream::Enqueue(Slot slot, Gather data) {
+  const bool whole = data.remaining() == slot.layout.data_bytes;
+  if (whole) {
+    outbox_.Add({std::move(slot.header), std::move(data),
+                 /*in_arena=*/slot.range.arena && slot.connection == connection_number_});
+  }
+  Release(/*used=*/whole);
+  if (!gathering_ || WorthSending()) WakeUnlocked();
+  return whole ? absl::OkStatus() : OutOfMemory(slot.layout.data_bytes);
+}
+
+void PushStream::Release(bool used) {
+  filling_ = false;
+  if (!used || credit_.recalled()) {
+    credit_.NewTurn();
+    Hurry();
+  }
+  EndTurn();
+}
+
+bool PushStream::GoesInArena(const BatchLayout& layout) const {
+  return shared_memory_ && layout.charged_bytes >= kMinSharedBatchBytes;
+}
+
+}  // namespace headrace

@@ -1,0 +1,95 @@
+// What a producer's thread sends and receives.
+
+#include "client/stream/push_stream.h"
+#include "core/base/status.h"
+
+namespace headrace {
+
+bool PushStream::WorthSending() const {
+  return WorthAMessage(outbox_.unsent_batches(), outbox_.unsent_bytes());
+}
+
+OutgoingMessage PushStream::ComposeAttach() {
+  v1::PushRequest request;
+  v1::PushRequest::Attach& attach = *request.mutable_attach();
+  attach.set_channel(channel_name_);
+  attach.set_producer_id(progress_.producer_id);
+  attach.set_shared_memory(shared_memory_);
+  attach.set_total_ranks(total_ranks_);
+  attach.set_first_rank(first_rank_);
+  if (attachment_) *attach.mutable_resume() = *attachment_;
+  return {request.SerializeAsString()};
+}
+
+std::optional<OutgoingMessage> PushStream::Compose(Time& ask_again) {
+  MutexLock lock(mutex_);
+  if (!connected_) return std::nullopt;
+  const Time now = Clock::now();
+  gathering_ = now < gather_until_ && !WorthSending() && !probe_due();
+  if (gathering_) {
+    ask_again = gather_until_;
+    return std::nullopt;
+  }
+  v1::PushRequest request;
+  OutgoingMessage message;
+  if (outbox_.Fill(request, message.data)) {
+    if (auto asked = credit_.TakeRequest()) *request.mutable_room_request() = *std::move(asked);
+    if (ending_ && !std::exchange(ending_sent_, true)) request.MergeFrom(*ending_);
+    request.set_probe(TakeProbe());
+    if (request.batches_size() > 1) gather_until_ = now + kGatherTime;
+  }
+  message.fields = request.SerializeAsString();
+  if (message.fields.empty() && message.data.empty()) return std::nullopt;
+  gathering_ = true;  // The write's completion brings the driver back here.
+  return message;
+}
+
+absl::Status PushStream::Handle(IncomingMessage message) {
+  v1::PushResponse response;
+  if (!response.ParseFromString(message.fields)) {
+    return FailedPrecondition("the daemon sent a malformed response");
+  }
+  HEADRACE_RETURN_IF_ERROR(HandleArena(response));
+  MutexLock lock(mutex_);
+  if (!attachment_) {
+    progress_.producer_id = response.producer_id();
+    outbox_.StartAt(response.accepted_batches());
+  }
+  HEADRACE_RETURN_IF_ERROR(
+      outbox_.Confirm(response.accepted_batches(), response.data_limit_bytes()));
+  HandleState(response);
+  progress_.epoch = response.epoch();
+  progress_.accepted = response.accepted_batches();
+  progress_.accepted_in_epoch = response.accepted_in_epoch();
+  ended_ = response.ended();
+  if (ending_ && ending_->has_end_epoch() && progress_.epoch > ending_->end_epoch().epoch()) {
+    ending_.reset();
+    ending_sent_ = false;
+  }
+  if (response.has_credit()) {
+    const bool asked = credit_.asking();
+    HEADRACE_RETURN_IF_ERROR(credit_.Receive(response.credit(), arena_));
+    if (asked && credit_.flowing()) gather_until_ = Clock::now() + kGatherTime;
+  }
+  if (credit_.recalled() && !filling_) {
+    credit_.NewTurn();
+    gather_until_ = {};
+  }
+  NotifyUnlocked();
+  return absl::OkStatus();
+}
+
+void PushStream::OnDisconnect() {
+  credit_.NewTurn();
+  outbox_.Rewind();
+  ending_sent_ = false;
+  gathering_ = false;
+  arena_.reset();
+}
+
+absl::Status PushStream::MapArena(Descriptor arena, size_t size) {
+  HEADRACE_ASSIGN_OR_RETURN(arena_, Mapping::Create(arena.get(), size, Mapping::Mode::kShared));
+  return absl::OkStatus();
+}
+
+}  // namespace headrace

@@ -1,0 +1,233 @@
+// What a producer's stream receives.
+
+#include "core/tensor/strings.h"
+#include "server/channel/options.h"
+#include "server/channel/push_session.h"
+
+namespace headrace::server {
+namespace {
+
+absl::Status CheckStrings(const Payload& payload) {
+  for (int i = 0; i < payload.header.tensors_size(); ++i) {
+    const v1::TensorSpec& spec = payload.header.tensors(i);
+    if (!IsString(static_cast<DType>(spec.dtype()))) continue;
+    const auto [offset, size] = payload.layout.extents[i];
+    HEADRACE_RETURN_IF_ERROR(
+        Annotate(CheckStringData(spec.shape(), {payload.block->data() + offset, size}),
+                 absl::StrCat("tensor ", Quote(spec.name()))));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void PushSession::Receive(IncomingMessage message) {
+  absl::Status status = ParseRequest(message, request_);
+  if (status.ok() && request_.has_attach()) {
+    status = InvalidArgument("only the first request may attach");
+  }
+  data_ = std::move(message.data);
+  next_batch_ = 0;
+  MutexLock lock(channel_.mutex);
+  silent_since_.reset();
+  if (!status.ok()) Fail(status);
+}
+
+bool PushSession::Digest() {
+  MutexLock lock(channel_.mutex);
+  if (outcome_) return true;
+  const absl::StatusOr<bool> complete = DigestBatches();
+  paused_ = complete.ok() && !*complete;
+  absl::Status status = complete.status();
+  if (status.ok() && !paused_ && !outcome_) status = DigestControls();
+  if (!status.ok()) End(InContext(status));
+  channel_.Settle();
+  return !paused_;
+}
+
+// Checked before any of the message counts, or a batch could be accepted with another's bytes.
+absl::Status PushSession::LayOutBatches() {
+  layouts_.clear();
+  const auto disagrees = [](const auto&... details) {
+    return InvalidArgument("the length of the data disagrees with the shapes: ", details...);
+  };
+  uint64_t available = data_.remaining();
+  uint64_t missing = upload_ ? upload_->missing_bytes : 0;
+  const auto lacking = [&] { return disagrees("a batch lacks ", missing, " bytes"); };
+  const auto draw = [&] {
+    const uint64_t drawn = std::min(available, missing);
+    available -= drawn;
+    missing -= drawn;
+  };
+  if (missing > 0 && !request_.batches().empty()) return lacking();
+  draw();
+  for (const v1::PushRequest::Batch& batch : request_.batches()) {
+    if (missing > 0) return lacking();
+    HEADRACE_ASSIGN_OR_RETURN(layouts_.emplace_back(), LayOut(batch.header()));
+    missing = batch.in_arena() ? 0 : layouts_.back().data_bytes;
+    draw();
+  }
+  if (available > 0) return disagrees(available, " bytes belong to no batch");
+  const bool moves_on =
+      request_.has_room_request() || request_.ending_case() != v1::PushRequest::ENDING_NOT_SET;
+  return missing > 0 && moves_on ? lacking() : absl::OkStatus();
+}
+
+absl::StatusOr<bool> PushSession::DigestBatches() {
+  if (!paused_) HEADRACE_RETURN_IF_ERROR(LayOutBatches());
+  while (true) {
+    if (upload_) {
+      Fill();
+      if (outcome_) return true;
+      if (upload_->missing_bytes > 0) break;
+      Payload payload = std::move(upload_->payload);
+      upload_.reset();
+      if (payload.block) HEADRACE_RETURN_IF_ERROR(Commit(std::move(payload)));
+    }
+    if (next_batch_ == request_.batches_size()) break;
+    HEADRACE_ASSIGN_OR_RETURN(const bool begun, Begin(*request_.mutable_batches(next_batch_)));
+    if (!begun) return false;
+    ++next_batch_;
+  }
+  return true;
+}
+
+absl::StatusOr<bool> PushSession::Begin(v1::PushRequest::Batch& batch) {
+  BatchLayout& layout = layouts_[next_batch_];
+  const v1::ChannelOptions& options = channel_.options();
+  HEADRACE_RETURN_IF_ERROR(
+      CheckFits(layout.charged_bytes, options.capacity_bytes(), options.ranks()));
+  const uint64_t expected = record().accepted();
+  if (batch.has_sequence() && batch.sequence() > expected) {
+    return absl::DataLossError(absl::StrCat("producer ", Quote(id_), " sent batch ",
+                                            batch.sequence(), " where ", expected, " is next"));
+  }
+  const bool resend = batch.has_sequence() && batch.sequence() < expected;
+  Room& room = channel_.room();
+  if (!resend && !room.Spend(account_, layout.charged_bytes)) {
+    if (!paused_ || !account_.in_line) {
+      room.GiveUp(account_);
+      announcing_ = false;
+      parked_ = layout.charged_bytes;
+      HEADRACE_RETURN_IF_ERROR(JoinLine());
+    }
+    if (!room.Spend(account_, layout.charged_bytes)) return false;
+  }
+  paused_ = false;
+
+  Upload upload = {.missing_bytes = batch.in_arena() ? 0 : layout.data_bytes};
+  if (batch.in_arena()) {
+    HEADRACE_ASSIGN_OR_RETURN(upload.payload.block, TakeSpare(layout.footprint_bytes));
+    if (resend) upload.payload.block = nullptr;
+  } else if (!resend) {
+    HEADRACE_ASSIGN_OR_RETURN(upload.payload.block, channel_.Allocate(layout.footprint_bytes));
+    upload.scatter.emplace(layout.SpansAt(upload.payload.block->data()));
+  }
+  upload.payload.header = std::move(*batch.mutable_header());
+  upload.payload.layout = std::move(layout);
+  upload_ = std::move(upload);
+  return true;
+}
+
+absl::StatusOr<std::shared_ptr<Block>> PushSession::TakeSpare(uint64_t size) {
+  if (told_.spares == 0 || spares_.front()->size() < size) {
+    return InvalidArgument("no range of ", size, " bytes was granted for the batch");
+  }
+  std::shared_ptr<Block> block = std::move(spares_.front());
+  spares_.pop_front();
+  --told_.spares;
+  block->Shrink(size);
+  return block;
+}
+
+void PushSession::Fill() {
+  const uint64_t count = std::min<uint64_t>(upload_->missing_bytes, data_.remaining());
+  if (!upload_->scatter) {
+    data_.Skip(count);
+  } else if (count < kMinSharedBatchBytes) {
+    upload_->scatter->Fill(data_);
+  } else {
+    MutexUnlock unlock(channel_.mutex);
+    upload_->scatter->Fill(data_);
+  }
+  upload_->missing_bytes -= count;
+  consumed_bytes_ += count;
+}
+
+absl::Status PushSession::Commit(Payload payload) {
+  HEADRACE_RETURN_IF_ERROR(CheckStrings(payload));
+  // Room was granted in an open epoch, but others may have ended it since.
+  HEADRACE_RETURN_IF_ERROR(channel_.queue().MayPush(id_).status());
+  HEADRACE_RETURN_IF_ERROR(channel_.Accept(id_, std::move(payload)));
+  channel_.room().EndUpload(account_);
+  return absl::OkStatus();
+}
+
+absl::Status PushSession::DigestControls() {
+  if (request_.has_room_request()) {
+    const v1::PushRequest::RoomRequest& asked = request_.room_request();
+    if (account_.granted.batches > 0) hungry_ = account_.credit.batches == 0;
+    channel_.room().GiveUp(account_);
+    spares_.clear();
+    parked_.reset();
+    turn_ = asked.turn();
+    announcing_ = asked.has_size_bytes();
+    told_.granted = {};
+    told_.spares = 0;
+    told_.recall = false;
+    if (asked.has_size_bytes()) {
+      const v1::ChannelOptions& options = channel_.options();
+      HEADRACE_RETURN_IF_ERROR(
+          CheckFits(asked.size_bytes(), options.capacity_bytes(), options.ranks()));
+      parked_ = asked.size_bytes();
+    }
+  }
+  if (request_.probe() != 0) probe_ = request_.probe();
+  if (request_.ending_case() != v1::PushRequest::ENDING_NOT_SET) return DigestEnding();
+  return JoinLine();
+}
+
+absl::Status PushSession::DigestEnding() {
+  channel_.room().GiveUp(account_);
+  announcing_ = false;
+  parked_.reset();
+  stored::Producer changed = record();
+  std::string note;
+  if (request_.has_end_epoch()) {
+    const uint32_t epoch =
+        request_.end_epoch().has_epoch() ? request_.end_epoch().epoch() : changed.epoch();
+    if (epoch < changed.epoch()) return absl::OkStatus();
+    if (epoch > changed.epoch() || epoch >= kMaxEpoch) {
+      return InvalidArgument("cannot end epoch ", epoch, " while in epoch ", changed.epoch());
+    }
+    changed.set_epoch(epoch + 1);
+    changed.set_accepted_in_epoch(0);
+    return channel_.PutProducer(std::move(changed));
+  }
+  if (request_.has_finish()) {
+    if (!request_.finish()) return absl::OkStatus();
+    changed.set_finished(true);
+    HEADRACE_RETURN_IF_ERROR(channel_.PutProducer(std::move(changed)));
+  } else if (request_.has_abort()) {
+    const std::string reason(Clip(request_.abort(), kMaxReasonBytes));
+    HEADRACE_RETURN_IF_ERROR(channel_.Abort(reason));
+    note = "aborted: " + reason;
+  } else {
+    note = absl::StrCat("detached: ", Clip(request_.detach(), kMaxReasonBytes));
+  }
+  ended_ = true;
+  Leave(absl::OkStatus(), note);
+  return absl::OkStatus();
+}
+
+absl::Status PushSession::JoinLine() {
+  if (!parked_) return absl::OkStatus();
+  HEADRACE_ASSIGN_OR_RETURN(const bool open, channel_.queue().MayPush(id_));
+  if (!open) return absl::OkStatus();
+  channel_.room().Ask(account_, *std::exchange(parked_, std::nullopt), /*ahead=*/announcing_,
+                      /*hungry=*/announcing_ && hungry_);
+  channel_.Settle();
+  return absl::OkStatus();
+}
+
+}  // namespace headrace::server
