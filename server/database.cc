@@ -7,7 +7,7 @@
 namespace headrace::server {
 namespace {
 
-// For a backup or a look with the sqlite3 shell.
+// For a backup or a look with the sqlite3 shell that is still going on.
 constexpr int kBusyTimeoutMs = 5000;
 
 }  // namespace
@@ -16,9 +16,16 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
                                                          std::span<const char* const> schema) {
   std::unique_ptr<Database> self(new Database(path));
   if (sqlite3_open(path.c_str(), &self->handle_) != SQLITE_OK) return self->LastError();
+  // Closing a file that is refused must not move its log into it.
+  sqlite3_db_config(self->handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   sqlite3_busy_timeout(self->handle_, kBusyTimeoutMs);
-  HEADRACE_RETURN_IF_ERROR(self->RunScript("PRAGMA synchronous = EXTRA"));
+  // With one user, the log needs no shared memory, which a full disk or NFS may not give.
+  HEADRACE_RETURN_IF_ERROR(
+      self->RunScript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = EXTRA"));
   HEADRACE_RETURN_IF_ERROR(self->Migrate(schema));
+  // A commit then takes one sync, where a rollback journal takes five.
+  HEADRACE_RETURN_IF_ERROR(self->RunScript("PRAGMA journal_mode = WAL"));
+  sqlite3_db_config(self->handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
   return self;
 }
 

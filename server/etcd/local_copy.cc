@@ -12,10 +12,6 @@ constexpr const char* kSchema[] = {R"sql(
     CREATE TABLE source (prefix BLOB NOT NULL, cluster BLOB NOT NULL, revision INTEGER NOT NULL);
     CREATE TABLE entries (key BLOB PRIMARY KEY, value BLOB NOT NULL, changed INTEGER NOT NULL))sql"};
 
-// No change waits for the disk. With one user, the log needs no shared memory.
-constexpr const char* kModes[] = {"PRAGMA locking_mode = EXCLUSIVE", "PRAGMA journal_mode = WAL",
-                                  "PRAGMA synchronous = NORMAL"};
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<LocalCopy>> LocalCopy::Open(const std::filesystem::path& path,
@@ -32,7 +28,8 @@ absl::StatusOr<std::unique_ptr<LocalCopy>> LocalCopy::Open(const std::filesystem
 }
 
 absl::Status LocalCopy::Load(Listing& listing) {
-  for (const char* mode : kModes) HEADRACE_RETURN_IF_ERROR(database_->Run(mode).status());
+  // No change waits for the disk.
+  HEADRACE_RETURN_IF_ERROR(database_->Run("PRAGMA synchronous = NORMAL").status());
   HEADRACE_ASSIGN_OR_RETURN(
       const auto source,
       database_->Run("SELECT cluster, revision FROM source WHERE prefix = ?", {prefix_}));

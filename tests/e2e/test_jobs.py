@@ -1,6 +1,7 @@
 """Jobs, their revisions and their ranks."""
 
 import json
+import signal
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -74,6 +75,14 @@ def test_every_confirmed_change_survives_a_kill_in_the_midst_of_changes(daemon, 
         daemon.start()
         stored = {(r["revision"], r["settings"]["dump"]["steps"]) for r in client.job_history("j")}
         assert stored >= set(confirmed)
+
+
+def test_after_a_clean_stop_one_file_holds_the_settings(daemon, client):
+    revision = client.set_dump("j")["revision"]
+    assert daemon.stop(signal.SIGTERM) == 0
+    assert [path.name for path in daemon.state_dir.glob("settings.*")] == ["settings.db"]
+    daemon.start()
+    assert [each["revision"] for each in client.job_history("j")] == [revision]
 
 
 @pytest.mark.parametrize("damage", ["later schema", "not a database"])

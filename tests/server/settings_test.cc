@@ -54,8 +54,8 @@ TEST_F(SettingsTest, ConcurrentEditsLoseNoUpdate) {
 
 TEST_F(SettingsTest, ARefusedChangeLeavesNoTraceAndWakesNobody) {
   ASSERT_OK(SetPath("job", "first"));
-  SettingsWatcher watcher(*settings_, "job");
-  ASSERT_TRUE(watcher.Next(Clock::now()));
+  auto watcher = std::make_unique<SettingsWatcher>(*settings_, "job");
+  ASSERT_TRUE(watcher->Next(Clock::now()));
   v1::ChangeOptions stale;
   stale.set_if_revision(0);
   EXPECT_ERROR(SetPath("job", "second", stale), "is at revision 1, not 0");
@@ -66,9 +66,10 @@ TEST_F(SettingsTest, ARefusedChangeLeavesNoTraceAndWakesNobody) {
                                    return absl::InvalidArgumentError("half done");
                                  }),
                "half done");
-  EXPECT_FALSE(watcher.Next(Clock::now()));
-  const auto stored = *Settings::Open(*OpenSqliteStore(path_));
-  EXPECT_EQ(stored->Latest("job")->settings().dump().path(), "first");
+  EXPECT_FALSE(watcher->Next(Clock::now()));
+  watcher.reset();
+  Reopen();
+  EXPECT_EQ(settings_->Latest("job")->settings().dump().path(), "first");
 }
 
 TEST_F(SettingsTest, AWatcherHearsOfItsJobAndOfDefaultOnly) {
