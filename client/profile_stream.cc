@@ -24,7 +24,6 @@ using Request = v1::AnalyzeProfileRequest;
 
 // Far more than the daemon takes, so that a wrong path such as / is refused soon.
 constexpr size_t kMaxEntries = 500'000;
-constexpr size_t kMaxPathBytes = 1024;
 
 struct LocalFile {
   fs::path path;
@@ -38,7 +37,7 @@ absl::StatusOr<LocalFile> Describe(const fs::path& path, const fs::path& name) {
   if (!S_ISREG(facts.st_mode))
     return InvalidArgument(path.string(), " is neither a regular file nor a folder");
   LocalFile file = {path};
-  file.description.set_path(WireText(name.string(), kMaxPathBytes));
+  file.description.set_path(WireText(name.string(), kMaxProfilePathBytes));
   file.description.set_size_bytes(facts.st_size);
   *file.description.mutable_update_time() = ToTimestamp(absl::TimeFromTimespec(facts.st_mtim));
   return file;
@@ -185,7 +184,7 @@ absl::StatusOr<v1::Report> StreamProfile(const Connection& connection, const fs:
         path.string()));
   });
   Request first;
-  if (start.source().empty()) start.set_source(WireText(path.string(), kMaxPathBytes));
+  if (start.source().empty()) start.set_source(WireText(path.string(), kMaxProfilePathBytes));
   *first.mutable_start() = std::move(start);
   call.Write(first);
   return call.Finish(Send(files, call, sent_bytes));

@@ -9,6 +9,9 @@
 
 namespace headrace {
 
+// Of a file in an uploaded profile.
+inline constexpr size_t kMaxProfilePathBytes = 1024;
+
 // At most `max_bytes` of `text`, with '?' for what is not UTF-8: Protobuf refuses a whole message
 // for one such byte in a string field.
 inline std::string WireText(absl::string_view text, size_t max_bytes) {

@@ -91,6 +91,7 @@ cc_library(
         "//core/base:file",
         "//core/base:names",
         "//core/base:status",
+        "//core/wire:text",
         "//core/wire:timestamp",
         "//proto/headrace/v1:proposal",
         "//server:disk_space",

@@ -33,13 +33,15 @@ struct OperatorTime {
   std::optional<double> ms_per_step;
 };
 
+inline constexpr size_t kOperatorsKept = 5;
+
 struct RankProfile {
   uint32_t rank = 0;
   std::string source;
   std::string device;
   uint64_t unreadable_events = 0;
   Breakdown figures;
-  // A few, the costliest first. No collectives.
+  // At most kOperatorsKept, the costliest first. No collectives.
   std::vector<OperatorTime> operators;
 
   // What only one kind of source has; null for the others.

@@ -4,6 +4,7 @@
 
 #include "core/base/names.h"
 #include "core/base/status.h"
+#include "core/wire/text.h"
 #include "core/wire/timestamp.h"
 #include "server/disk_space.h"
 
@@ -12,7 +13,6 @@ namespace {
 
 constexpr size_t kMaxFiles = 20'000;
 constexpr uint64_t kMaxTotalBytes = 64 * kGiB;
-constexpr size_t kMaxPathBytes = 1024;
 
 }  // namespace
 
@@ -42,8 +42,9 @@ absl::StatusOr<std::vector<ProfileFile>> ProfileUpload::Finish() {
 
 absl::Status ProfileUpload::Begin(const v1::AnalyzeProfileRequest::File& file) {
   HEADRACE_RETURN_IF_ERROR(CheckComplete());
-  if (file.path().empty() || file.path().size() > kMaxPathBytes) {
-    return InvalidArgument(Quote(file.path()), " is not a path of 1 to ", kMaxPathBytes, " bytes");
+  if (file.path().empty() || file.path().size() > kMaxProfilePathBytes) {
+    return InvalidArgument(Quote(file.path()), " is not a path of 1 to ", kMaxProfilePathBytes,
+                           " bytes");
   }
   if (file.size_bytes() > kMaxProfileFileBytes) {
     return InvalidArgument(file.path(), " has ", FormatBytes(file.size_bytes()),

@@ -15,7 +15,6 @@ namespace headrace::server::mindspore {
 namespace {
 
 constexpr size_t kMaxOperatorNames = 500'000;
-constexpr size_t kOperatorsKept = 5;
 
 // A GPU or Ascend run also has CPU files, for the few operators that its host runs.
 constexpr OperatorTable kOperatorTables[] = {

@@ -10,8 +10,6 @@
 namespace headrace::server {
 namespace {
 
-constexpr size_t kOperatorsKept = 5;
-
 enum class Arithmetic { kOther, kFp32, kTensorCore };
 
 Arithmetic Classify(const std::string& kernel) {
