@@ -16,7 +16,8 @@ struct sqlite3;
 
 namespace headrace::server {
 
-// An SQLite file, locked for as long as it is open. Its user makes one call at a time. Errors name the file.
+// An SQLite file, locked for as long as it is open. Its user makes one call at a time. Errors name
+// the file.
 class Database {
  public:
   using Parameter = std::variant<uint64_t, absl::string_view>;

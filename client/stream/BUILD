@@ -105,6 +105,7 @@ cc_library(
         "//client:batch",
         "//core/base:names",
         "//core/base:status",
+        "//core/wire:arena_message",
     ],
 )
 
@@ -133,13 +134,26 @@ cc_library(
         ":channel_stream",
         ":outbox",
         ":push_credit",
+        ":slab",
         ":wait_causes",
         ":window",
         "//core/base:names",
         "//core/base:status",
         "//core/tensor",
         "//core/tensor:strings",
+        "//core/wire:arena_message",
         "//core/wire:bulk_copy",
+    ],
+)
+
+cc_library(
+    name = "slab",
+    srcs = ["slab.cc"],
+    hdrs = ["slab.h"],
+    deps = [
+        ":buffer_pool",
+        "//core/tensor",
+        "//core/wire:slice_codec",
     ],
 )
 

@@ -35,7 +35,7 @@ bool Outbox::Fill(v1::PushRequest& request, std::vector<Piece>& data) {
     const size_t size = entry.in_arena ? 0 : entry.data.remaining();
     if (!data.empty() && size > budget && size <= kPushMessageBytes) return false;
     v1::PushRequest::Batch& batch = *request.add_batches();
-    *batch.mutable_header() = entry.header;
+    *batch.mutable_header() = *entry.header;
     batch.set_sequence(accepted_ + begun_++);
     batch.set_in_arena(entry.in_arena);
     header_bytes += batch.ByteSizeLong();

@@ -15,7 +15,7 @@ namespace headrace {
 class Outbox {
  public:
   struct Entry {
-    v1::BatchHeader header;
+    std::shared_ptr<const v1::BatchHeader> header;
     Gather data;
     // Its data is in a range that the daemon granted on this connection.
     bool in_arena = false;

@@ -4,6 +4,7 @@
 
 #include "client/stream/pop_stream.h"
 #include "core/base/status.h"
+#include "core/wire/arena_message.h"
 
 namespace headrace {
 namespace {
@@ -86,7 +87,8 @@ std::optional<OutgoingMessage> PopStream::Compose(Time& ask_again) {
 }
 
 absl::Status PopStream::Handle(IncomingMessage message) {
-  v1::PopResponse response;
+  ArenaMessage<v1::PopResponse> storage;
+  v1::PopResponse& response = *storage;
   if (!response.ParseFromString(message.fields)) {
     return FailedPrecondition("the daemon sent a malformed response");
   }

@@ -12,6 +12,7 @@ namespace {
 
 // Below this, copying a batch costs less than keeping track of the lender.
 constexpr uint64_t kMinLentBytes = 16 * kKiB;
+static_assert(kMinLentBytes <= Slab::kBytes);
 
 absl::Status OutOfMemory(uint64_t bytes) {
   return absl::ResourceExhaustedError(
@@ -160,7 +161,10 @@ absl::Status PushStream::AwaitRoom(absl::string_view what, const BatchLayout& la
 Gather PushStream::Stage(std::span<const Tensor> tensors, const Slot& slot, bool copy) {
   const uint64_t size = slot.layout.data_bytes;
   Gather data;
-  const auto copy_out = [&] {
+  if (size < kMinLentBytes && !slot.range.arena) {
+    data.Append(slab_.Add(tensors, size));
+  } else if (copy || slot.range.arena) {
+    MutexUnlock unlock(mutex_);
     if (slot.range.arena) {
       for (size_t i = 0; i < tensors.size(); ++i) {
         CopyBatchPart(tensors[i].bytes(), slot.range.bytes.data() + slot.layout.extents[i].offset,
@@ -175,12 +179,6 @@ Gather PushStream::Stage(std::span<const Tensor> tensors, const Slot& slot, bool
       }
       data.Append({{buffer.get(), end}, buffer});
     }
-  };
-  if (size < kMinLentBytes) {
-    copy_out();
-  } else if (copy || slot.range.arena) {
-    MutexUnlock unlock(mutex_);
-    copy_out();
   } else {
     for (const Tensor& tensor : tensors) data.Append({tensor.bytes(), tensor.data});
   }
@@ -190,7 +188,7 @@ Gather PushStream::Stage(std::span<const Tensor> tensors, const Slot& slot, bool
 absl::Status PushStream::Enqueue(Slot slot, Gather data) {
   const bool whole = data.remaining() == slot.layout.data_bytes;
   if (whole) {
-    outbox_.Add({std::move(slot.header), std::move(data),
+    outbox_.Add({headers_.Share(slot.header), std::move(data),
                  /*in_arena=*/slot.range.arena && slot.connection == connection_number_});
   }
   Release(/*used=*/whole);

@@ -2,6 +2,7 @@
 
 #include "client/stream/push_stream.h"
 #include "core/base/status.h"
+#include "core/wire/arena_message.h"
 
 namespace headrace {
 
@@ -30,7 +31,8 @@ std::optional<OutgoingMessage> PushStream::Compose(Time& ask_again) {
     ask_again = gather_until_;
     return std::nullopt;
   }
-  v1::PushRequest request;
+  ArenaMessage<v1::PushRequest> storage;
+  v1::PushRequest& request = *storage;
   OutgoingMessage message;
   if (outbox_.Fill(request, message.data)) {
     if (auto asked = credit_.TakeRequest()) *request.mutable_room_request() = *std::move(asked);

@@ -11,6 +11,7 @@
 #include "client/stream/channel_stream.h"
 #include "client/stream/outbox.h"
 #include "client/stream/push_credit.h"
+#include "client/stream/slab.h"
 #include "client/stream/window.h"
 #include "core/tensor/tensor.h"
 
@@ -101,6 +102,8 @@ class PushStream final : public ChannelStream {
   BufferPool buffers_;
   std::shared_ptr<Mapping> arena_;  // Only the driver's thread touches it.
 
+  Slab slab_ ABSL_GUARDED_BY(mutex_){buffers_};
+  HeaderCache headers_ ABSL_GUARDED_BY(mutex_);
   Progress progress_ ABSL_GUARDED_BY(mutex_);
   PushCredit credit_ ABSL_GUARDED_BY(mutex_);
   Outbox outbox_ ABSL_GUARDED_BY(mutex_);

@@ -64,7 +64,7 @@ std::string WhyPopWaits(const v1::Channel& channel, uint64_t held) {
   absl::StrAppend(&text, channel.has_seconds_since_last_push()
                              ? absl::StrFormat("the last push was %.3g s ago",
                                                channel.seconds_since_last_push())
-                             : "no last push yet");
+                             : "no push has been seen yet");
   if (channel.options().producers() > 1) {
     absl::StrAppend(&text, "; epoch ", channel.epoch(), " ends when ",
                     channel.options().producers(), " producers have ended it");

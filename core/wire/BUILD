@@ -1,6 +1,12 @@
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
+    name = "arena_message",
+    hdrs = ["arena_message.h"],
+    deps = ["@system//:protobuf"],
+)
+
+cc_library(
     name = "batch_header",
     srcs = ["batch_header.cc"],
     hdrs = ["batch_header.h"],

@@ -96,4 +96,13 @@ std::vector<Tensor> TensorsOf(const v1::BatchHeader& header) {
   return tensors;
 }
 
+std::shared_ptr<const v1::BatchHeader> HeaderCache::Share(const v1::BatchHeader& header) {
+  header.SerializeToString(&scratch_);
+  if (!last_ || scratch_ != last_bytes_) {
+    last_ = std::make_shared<v1::BatchHeader>(header);
+    last_bytes_.swap(scratch_);
+  }
+  return last_;
+}
+
 }  // namespace headrace

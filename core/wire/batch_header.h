@@ -2,7 +2,9 @@
 #define HEADRACE_CORE_WIRE_BATCH_HEADER_H_
 
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -52,6 +54,18 @@ v1::BatchHeader HeaderOf(std::span<const Tensor> tensors);
 
 // The tensors of a valid header, with no data yet.
 std::vector<Tensor> TensorsOf(const v1::BatchHeader& header);
+
+// Most batches have the header of the one before, and can share it. Not thread-safe.
+class HeaderCache {
+ public:
+  std::shared_ptr<const v1::BatchHeader> Share(const v1::BatchHeader& header);
+
+ private:
+  std::shared_ptr<const v1::BatchHeader> last_;
+  // Encoded, so that fields of later releases count too.
+  std::string last_bytes_;
+  std::string scratch_;
+};
 
 }  // namespace headrace
 

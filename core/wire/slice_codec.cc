@@ -44,6 +44,16 @@ std::optional<uint64_t> ReadUpToBody(SpanReader& input, uint32_t tag, std::strin
   }
 }
 
+void AppendOrExtend(Piece piece, std::vector<Piece>& pieces) {
+  Piece* const last = pieces.empty() ? nullptr : &pieces.back();
+  if (last && piece.owner && last->owner == piece.owner &&
+      last->bytes.data() + last->bytes.size() == piece.bytes.data()) {
+    last->bytes = {last->bytes.data(), last->bytes.size() + piece.bytes.size()};
+  } else {
+    pieces.push_back(std::move(piece));
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<IncomingMessage> SplitMessage(SpanReader input) {
@@ -98,7 +108,7 @@ size_t Gather::Take(size_t limit, std::vector<Piece>& out) {
     Piece& piece = pieces_[index_];
     if (piece.bytes.size() <= left) {
       left -= piece.bytes.size();
-      out.push_back(std::move(piece));
+      AppendOrExtend(std::move(piece), out);
       ++index_;
     } else {
       out.push_back({piece.bytes.first(left), piece.owner});

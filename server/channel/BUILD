@@ -147,6 +147,7 @@ cc_library(
         ":channel_session",
         ":leases",
         ":options",
+        "//core/wire:arena_message",
     ],
 )
 
@@ -162,6 +163,7 @@ cc_library(
         ":channel_session",
         ":options",
         "//core/tensor:strings",
+        "//core/wire:arena_message",
         "@system//:glog",
     ],
 )

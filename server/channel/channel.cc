@@ -79,7 +79,7 @@ absl::Status Channel::Accept(const std::string& producer_id, Payload payload) {
     accepted.set_producer_id(producer_id);
     accepted.mutable_batch()->set_sequence(queue_.next_sequence());
     accepted.mutable_batch()->set_charged_bytes(bytes);
-    *accepted.mutable_header() = payload.header;
+    *accepted.mutable_header() = *payload.header;
     HEADRACE_RETURN_IF_ERROR(
         Record(event, {payload.block->data(), payload.layout.footprint_bytes}));
     payload.log_segment = log_->current();
@@ -172,6 +172,7 @@ absl::Status Channel::OpenArena() {
 absl::Status Channel::LoadPayloads(const std::vector<Log::Segment>& segments) {
   absl::flat_hash_map<uint64_t, QueuedBatch*> missing;
   queue_.ForEachBatch([&](QueuedBatch& batch) { missing[batch.sequence] = &batch; });
+  HeaderCache headers;
   for (const Log::Segment& segment : segments) {
     for (const auto& [event, data] : segment.records) {
       if (!event.has_accepted()) continue;
@@ -180,8 +181,9 @@ absl::Status Channel::LoadPayloads(const std::vector<Log::Segment>& segments) {
       const v1::BatchHeader& header = event.accepted().header();
       HEADRACE_ASSIGN_OR_RETURN(auto block, Allocate(data.size()));
       std::copy(data.begin(), data.end(), block->data());
-      wanted.mapped()->payload = std::make_shared<Payload>(
-          Payload{header, *LayOut(header), std::move(block), segment.pin, /*recovered=*/true});
+      wanted.mapped()->payload =
+          std::make_shared<Payload>(Payload{headers.Share(header), *LayOut(header),
+                                            std::move(block), segment.pin, /*recovered=*/true});
     }
   }
   size_t lost = 0;

@@ -13,7 +13,7 @@ namespace headrace::server {
 
 // One stored batch, shared by every group.
 struct Payload {
-  v1::BatchHeader header;
+  std::shared_ptr<const v1::BatchHeader> header;
   BatchLayout layout;
   std::shared_ptr<Block> block;
   Log::Pin log_segment;    // Null unless the channel is durable.

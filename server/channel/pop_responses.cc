@@ -1,5 +1,6 @@
 // What a consumer's stream sends, and how the consumer appears to others.
 
+#include "core/wire/arena_message.h"
 #include "server/channel/pop_session.h"
 
 namespace headrace::server {
@@ -7,7 +8,8 @@ namespace headrace::server {
 std::optional<OutgoingMessage> PopSession::Collect() {
   MutexLock lock(channel_.mutex);
   if (!HasNews()) return std::nullopt;
-  v1::PopResponse response;
+  ArenaMessage<v1::PopResponse> storage;
+  v1::PopResponse& response = *storage;
   OutgoingMessage message;
   if (sending_.remaining() > 0) {
     sending_.Take(kChunkBytes, message.data);
@@ -58,9 +60,9 @@ void PopSession::AddBatch(const Handout& handout, v1::Delivery& delivery) {
   bool padding = false;
   const QueuedBatch& batch = channel_.queue().BatchAt(handout.position, reader_.rank, &padding);
   const Payload& payload = *batch.payload;
-  *delivery.mutable_header() = payload.header;
+  *delivery.mutable_header() = *payload.header;
   delivery.set_sequence(batch.sequence);
-  delivery.set_padding(padding || payload.header.padding());
+  delivery.set_padding(padding || payload.header->padding());
   delivery.set_redelivered(handout.redelivered || payload.recovered);
   if (delivery.redelivered()) flagged_.push_back(reader_.sent() - 1);
   CountRedeliveries();

@@ -8,8 +8,8 @@ namespace headrace::server {
 namespace {
 
 absl::Status CheckStrings(const Payload& payload) {
-  for (int i = 0; i < payload.header.tensors_size(); ++i) {
-    const v1::TensorSpec& spec = payload.header.tensors(i);
+  for (int i = 0; i < payload.header->tensors_size(); ++i) {
+    const v1::TensorSpec& spec = payload.header->tensors(i);
     if (!IsString(static_cast<DType>(spec.dtype()))) continue;
     const auto [offset, size] = payload.layout.extents[i];
     HEADRACE_RETURN_IF_ERROR(
@@ -22,8 +22,9 @@ absl::Status CheckStrings(const Payload& payload) {
 }  // namespace
 
 void PushSession::Receive(IncomingMessage message) {
-  absl::Status status = ParseRequest(message, request_);
-  if (status.ok() && request_.has_attach()) {
+  request_.Reset();
+  absl::Status status = ParseRequest(message, *request_);
+  if (status.ok() && request_->has_attach()) {
     status = InvalidArgument("only the first request may attach");
   }
   data_ = std::move(message.data);
@@ -59,9 +60,9 @@ absl::Status PushSession::LayOutBatches() {
     available -= drawn;
     missing -= drawn;
   };
-  if (missing > 0 && !request_.batches().empty()) return lacking();
+  if (missing > 0 && !request_->batches().empty()) return lacking();
   draw();
-  for (const v1::PushRequest::Batch& batch : request_.batches()) {
+  for (const v1::PushRequest::Batch& batch : request_->batches()) {
     if (missing > 0) return lacking();
     HEADRACE_ASSIGN_OR_RETURN(layouts_.emplace_back(), LayOut(batch.header()));
     missing = batch.in_arena() ? 0 : layouts_.back().data_bytes;
@@ -69,7 +70,7 @@ absl::Status PushSession::LayOutBatches() {
   }
   if (available > 0) return disagrees(available, " bytes belong to no batch");
   const bool moves_on =
-      request_.has_room_request() || request_.ending_case() != v1::PushRequest::ENDING_NOT_SET;
+      request_->has_room_request() || request_->ending_case() != v1::PushRequest::ENDING_NOT_SET;
   return missing > 0 && moves_on ? lacking() : absl::OkStatus();
 }
 
@@ -84,15 +85,15 @@ absl::StatusOr<bool> PushSession::DigestBatches() {
       upload_.reset();
       if (payload.block) HEADRACE_RETURN_IF_ERROR(Commit(std::move(payload)));
     }
-    if (next_batch_ == request_.batches_size()) break;
-    HEADRACE_ASSIGN_OR_RETURN(const bool begun, Begin(*request_.mutable_batches(next_batch_)));
+    if (next_batch_ == request_->batches_size()) break;
+    HEADRACE_ASSIGN_OR_RETURN(const bool begun, Begin(request_->batches(next_batch_)));
     if (!begun) return false;
     ++next_batch_;
   }
   return true;
 }
 
-absl::StatusOr<bool> PushSession::Begin(v1::PushRequest::Batch& batch) {
+absl::StatusOr<bool> PushSession::Begin(const v1::PushRequest::Batch& batch) {
   BatchLayout& layout = layouts_[next_batch_];
   const v1::ChannelOptions& options = channel_.options();
   HEADRACE_RETURN_IF_ERROR(
@@ -123,7 +124,7 @@ absl::StatusOr<bool> PushSession::Begin(v1::PushRequest::Batch& batch) {
     HEADRACE_ASSIGN_OR_RETURN(upload.payload.block, channel_.Allocate(layout.footprint_bytes));
     upload.scatter.emplace(layout.SpansAt(upload.payload.block->data()));
   }
-  upload.payload.header = std::move(*batch.mutable_header());
+  upload.payload.header = headers_.Share(batch.header());
   upload.payload.layout = std::move(layout);
   upload_ = std::move(upload);
   return true;
@@ -164,8 +165,8 @@ absl::Status PushSession::Commit(Payload payload) {
 }
 
 absl::Status PushSession::DigestControls() {
-  if (request_.has_room_request()) {
-    const v1::PushRequest::RoomRequest& asked = request_.room_request();
+  if (request_->has_room_request()) {
+    const v1::PushRequest::RoomRequest& asked = request_->room_request();
     if (account_.granted.batches > 0) hungry_ = account_.credit.batches == 0;
     channel_.room().GiveUp(account_);
     spares_.clear();
@@ -182,8 +183,8 @@ absl::Status PushSession::DigestControls() {
       parked_ = asked.size_bytes();
     }
   }
-  if (request_.probe() != 0) probe_ = request_.probe();
-  if (request_.ending_case() != v1::PushRequest::ENDING_NOT_SET) return DigestEnding();
+  if (request_->probe() != 0) probe_ = request_->probe();
+  if (request_->ending_case() != v1::PushRequest::ENDING_NOT_SET) return DigestEnding();
   return JoinLine();
 }
 
@@ -193,9 +194,9 @@ absl::Status PushSession::DigestEnding() {
   parked_.reset();
   stored::Producer changed = record();
   std::string note;
-  if (request_.has_end_epoch()) {
+  if (request_->has_end_epoch()) {
     const uint32_t epoch =
-        request_.end_epoch().has_epoch() ? request_.end_epoch().epoch() : changed.epoch();
+        request_->end_epoch().has_epoch() ? request_->end_epoch().epoch() : changed.epoch();
     if (epoch < changed.epoch()) return absl::OkStatus();
     if (epoch > changed.epoch() || epoch >= kMaxEpoch) {
       return InvalidArgument("cannot end epoch ", epoch, " while in epoch ", changed.epoch());
@@ -204,16 +205,16 @@ absl::Status PushSession::DigestEnding() {
     changed.set_accepted_in_epoch(0);
     return channel_.PutProducer(std::move(changed));
   }
-  if (request_.has_finish()) {
-    if (!request_.finish()) return absl::OkStatus();
+  if (request_->has_finish()) {
+    if (!request_->finish()) return absl::OkStatus();
     changed.set_finished(true);
     HEADRACE_RETURN_IF_ERROR(channel_.PutProducer(std::move(changed)));
-  } else if (request_.has_abort()) {
-    const std::string reason(Clip(request_.abort(), kMaxReasonBytes));
+  } else if (request_->has_abort()) {
+    const std::string reason(Clip(request_->abort(), kMaxReasonBytes));
     HEADRACE_RETURN_IF_ERROR(channel_.Abort(reason));
     note = "aborted: " + reason;
   } else {
-    note = absl::StrCat("detached: ", Clip(request_.detach(), kMaxReasonBytes));
+    note = absl::StrCat("detached: ", Clip(request_->detach(), kMaxReasonBytes));
   }
   ended_ = true;
   Leave(absl::OkStatus(), note);

@@ -49,7 +49,7 @@ absl::StatusOr<std::unique_ptr<StreamSession>> PushSession::Start(Registry& regi
       registry.Find(attach.channel(), attach.has_resume() ? &attach.resume() : nullptr));
   std::unique_ptr<PushSession> session(
       new PushSession(registry, std::move(channel), attach.shared_memory(), std::move(wake)));
-  session->request_ = std::move(request);
+  *session->request_ = std::move(request);
   session->data_ = std::move(first.data);
   MutexLock lock(session->channel_.mutex);
   const absl::Status status = session->Attach(attach);

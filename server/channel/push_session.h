@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/wire/arena_message.h"
 #include "server/channel/channel_session.h"
 
 namespace headrace::server {
@@ -59,7 +60,7 @@ class PushSession final : public ChannelSession {
   absl::Status LayOutBatches();
   // These two return false when the message has to wait.
   absl::StatusOr<bool> DigestBatches() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
-  absl::StatusOr<bool> Begin(v1::PushRequest::Batch& batch)
+  absl::StatusOr<bool> Begin(const v1::PushRequest::Batch& batch)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   absl::StatusOr<std::shared_ptr<Block>> TakeSpare(uint64_t size)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
@@ -80,7 +81,8 @@ class PushSession final : public ChannelSession {
 
   // Only the stream's own thread touches these.
   std::string id_;
-  v1::PushRequest request_;
+  ArenaMessage<v1::PushRequest> request_;
+  HeaderCache headers_;
   std::vector<BatchLayout> layouts_;
   SpanReader data_;
   int next_batch_ = 0;

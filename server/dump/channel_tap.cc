@@ -22,7 +22,7 @@ std::vector<v1::DumpRecord> RecordsOf(const std::string& channel, uint64_t seque
                                       absl::Time time, const Payload& payload) {
   const auto spans = payload.layout.SpansAt(payload.block->data());
   std::vector<v1::DumpRecord> records;
-  for (const Tensor& tensor : TensorsOf(payload.header)) {
+  for (const Tensor& tensor : TensorsOf(*payload.header)) {
     const size_t index = records.size();
     v1::DumpRecord& record = records.emplace_back();
     v1::TensorPlace& place = *record.mutable_place();
@@ -30,7 +30,7 @@ std::vector<v1::DumpRecord> RecordsOf(const std::string& channel, uint64_t seque
     place.set_model(absl::StrCat("channel_", channel));
     place.set_op(tensor.name);
     place.set_role(v1::TENSOR_ROLE_OUTPUT);
-    *record.mutable_spec() = payload.header.tensors(static_cast<int>(index));
+    *record.mutable_spec() = payload.header->tensors(static_cast<int>(index));
     record.mutable_spec()->clear_name();
     *record.mutable_statistics() =
         ComputeStatistics(Tensor::Borrow("", tensor.dtype, tensor.shape, spans[index]));
@@ -74,11 +74,11 @@ void ChannelTap::Observe(const std::string& channel, uint64_t sequence, const Pa
     target.state.set_selected_batches(target.state.selected_batches() + 1);
     if (!progress.has_applied_step()) progress.set_applied_step(sequence);
     if (queued_bytes_ >= kMaxQueuedBytes || tasks_.size() >= kMaxQueuedBatches) {
-      CountDropped(progress, payload.header.tensors_size(),
+      CountDropped(progress, payload.header->tensors_size(),
                    "batches came faster than the disk took them");
       continue;
     }
-    progress.set_queued_count(progress.queued_count() + payload.header.tensors_size());
+    progress.set_queued_count(progress.queued_count() + payload.header->tensors_size());
     queued_bytes_ += payload.layout.charged_bytes;
     tasks_.push_back(
         {entry->second, sequence, absl::Now(), {payload.header, payload.layout, payload.block}});

@@ -54,6 +54,22 @@ TEST(BatchHeader, TheEnumAgreesWithTheProto) {
   EXPECT_EQ(AllDTypes().size(), v1::DType_MAX);
 }
 
+TEST(HeaderCache, SharesOnlyWhatIsEqualInEveryField) {
+  v1::BatchHeader header;
+  header.add_tensors()->set_name("x");
+  HeaderCache cache;
+  const auto first = cache.Share(header);
+  EXPECT_EQ(cache.Share(header), first);
+  header.mutable_tensors(0)->add_shape(0);
+  EXPECT_EQ(cache.Share(header)->tensors(0).shape_size(), 1);
+  EXPECT_EQ(first->tensors(0).shape_size(), 0);
+
+  // Field 15, as a later release might send it.
+  const std::string later = header.SerializeAsString() + "\x78\x01";
+  ASSERT_TRUE(header.ParseFromString(later));
+  EXPECT_EQ(cache.Share(header)->SerializeAsString(), later);
+}
+
 TEST(Strings, LengthsMustAccountForTheData) {
   const absl::string_view words[] = {"one", "", "three"};
   Tensor tensor = *MakeStringTensor("s", DType::kString, {3}, words);

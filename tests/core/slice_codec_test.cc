@@ -106,6 +106,25 @@ TEST(SliceCodec, OtherFieldsAreBounded) {
   EXPECT_ERROR(SplitMessage(input), "over 2 MiB of fields");
 }
 
+TEST(Gather, JoinsNeighboursOnlyIfOneOwnerKeepsBoth) {
+  const std::vector<std::byte> memory(100);
+  const auto one = std::make_shared<int>();
+  const auto other = std::make_shared<int>();
+  std::vector<Piece> sent;
+  const auto send = [&](size_t offset, const std::shared_ptr<int>& owner) {
+    Gather gather;
+    gather.Append({ByteSpan(memory).subspan(offset, 10), owner});
+    EXPECT_EQ(gather.Take(100, sent), 10);
+  };
+  send(0, one);
+  send(10, one);
+  send(20, other);
+  send(40, other);
+  ASSERT_EQ(sent.size(), 3);
+  EXPECT_EQ(sent[0].bytes.data(), memory.data());
+  EXPECT_EQ(sent[0].bytes.size(), 20);
+}
+
 }  // namespace
 
 }  // namespace headrace
