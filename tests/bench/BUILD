@@ -4,11 +4,44 @@ package(
 )
 
 cc_binary(
+    name = "bare_grpc",
+    srcs = ["bare_grpc.cc"],
+    deps = [
+        ":workload",
+        "//core/rpc:byte_buffer",
+        "//core/rpc:dial",
+        "//core/rpc:grpc_setup",
+        "//server:host",
+        "@system//:glog",
+        "@system//:grpc",
+    ],
+)
+
+cc_binary(
+    name = "ends",
+    srcs = ["ends.cc"],
+    deps = [
+        ":workload",
+        "//client",
+    ],
+)
+
+cc_binary(
     name = "queries",
     srcs = ["queries.cc"],
     deps = [
         "//client",
         "@system//:absl",
         "@system//:benchmark",
+    ],
+)
+
+cc_library(
+    name = "workload",
+    srcs = ["workload.cc"],
+    hdrs = ["workload.h"],
+    deps = [
+        "@system//:absl",
+        "@system//:absl_flags",
     ],
 )

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from tests.bench.contenders import sender
+from tests.bench.workload import in_process
 
 BATCH_BYTES = 4 << 20
 COMPUTE_SECONDS = 0.02
@@ -31,7 +31,7 @@ def step_over_compute(prefetch):
     with headrace.serve() as client:
         client.create_channel("bench")
         with (
-            sender(send, client.address),
+            in_process(send, client.address),
             client.consumer("bench", device=device, prefetch=prefetch) as consumer,
         ):
             for batch in consumer:
@@ -41,3 +41,10 @@ def step_over_compute(prefetch):
                 computes.append(time.perf_counter() - starts[-1])
     step = (starts[-1] - starts[WARM_UP_STEPS]) / STEPS
     return step / statistics.mean(computes[WARM_UP_STEPS:-1])
+
+
+def overlap():
+    return {f"Step ÷ compute on the mock, prefetch={n}": step_over_compute(n) for n in (2, 0)}
+
+
+CASES = {"device": overlap}

@@ -1,112 +1,30 @@
-"""Measures Headrace beside other transports. docs/performance.md has the method."""
+"""Measures Headrace beside other tools. docs/performance.md has the method."""
 
 import argparse
-import multiprocessing
-import re
-import statistics
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
+from statistics import median
 
-from tqdm import tqdm
-
-from tests.bench import contenders, device, dumps, fleet, passes, proposals
-from tests.bench.workload import Workload
-
-SIZES = {"4 KiB": 4 << 10, "588 KiB": 588 << 10, "18.4 MiB": 32 * (588 << 10)}
-
-LENT = "Headrace, remote push, copy=False"
-COPIED = "Headrace, remote push"
-LOCAL = "Headrace, same-host push"
-SHALLOW = "Headrace, remote push, capacity=16"
-FLIGHT = "Arrow Flight DoPut"
-LOADER = "PyTorch DataLoader"
-CONTENDERS = {
-    LENT: partial(contenders.through_headrace, transport="grpc", copy=False),
-    COPIED: partial(contenders.through_headrace, transport="grpc", copy=True),
-    LOCAL: partial(contenders.through_headrace, transport="shm", copy=True),
-    SHALLOW: partial(
-        contenders.through_headrace, transport="grpc", copy=False, default_capacity=True
-    ),
-    FLIGHT: contenders.through_flight,
-    "ZeroMQ": contenders.through_zeromq,
-    "Plain TCP": contenders.through_tcp,
-    LOADER: contenders.through_dataloader,
-}
-RATIOS = [(LENT, FLIGHT), (COPIED, FLIGHT), (SHALLOW, FLIGHT), (LENT, "ZeroMQ"), (LOCAL, LOADER)]
+from tests.bench import chart, device, dumps, fleet, latency, passes, proposals, throughput
+from tests.bench.harness import in_fresh_process, print_table, repeat, selected
 
 
-def in_fresh_process(function, *args):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
-
-
-def print_table(title, columns, rows):
-    print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
-    for name, cells in rows.items():
-        print(f"| {name} | {' | '.join(cells)} |")
-
-
-def run_throughput(options):
-    names = [name for name in CONTENDERS if re.search(options.only, name, re.IGNORECASE)]
-    sizes = [size for size in SIZES if re.search(options.size, size)]
-    # The larger sizes already run at the default capacity.
-    cases = [(n, s) for s in sizes for n in names if n != SHALLOW or s == "4 KiB"]
-    rates = {case: [] for case in cases}
-    for name, size in tqdm(cases * options.repeats, leave=False, disable=None):
-        workload = Workload(SIZES[size], options.seconds)
-        rates[name, size].append(in_fresh_process(CONTENDERS[name], workload))
-    medians = {case: statistics.median(values) for case, values in rates.items()}
-
-    def speed(name, size):
-        if (name, size) not in rates:
-            return ""
-        median, low, high = (
-            pick(rates[name, size]) * SIZES[size] / 1e9 for pick in (statistics.median, min, max)
-        )
-        return f"{median:.3g} ({low:.2g} to {high:.2g})"
-
-    def ratio(ours, theirs, size):
-        return f"{medians[ours, size] / medians[theirs, size]:.2f}" if (ours, size) in rates else ""
-
-    if names:
-        print_table("GB/s", sizes, {name: [speed(name, size) for size in sizes] for name in names})
-    if pairs := [pair for pair in RATIOS if set(pair) <= set(names)]:
-        rows = {" ÷ ".join(pair): [ratio(*pair, size) for size in sizes] for pair in pairs}
-        print_table("Ratio of medians", sizes, rows)
-
-
-def run_device(options):
-    ratios = {f"mock device, prefetch={depth}": (depth, []) for depth in (2, 0)}
-    ratios = {k: v for k, v in ratios.items() if re.search(options.only, k, re.IGNORECASE)}
-    for depth, values in tqdm([*ratios.values()] * options.repeats, leave=False, disable=None):
-        values.append(in_fresh_process(device.step_over_compute, depth))
-    if ratios:
-        rows = {name: [f"{statistics.median(values):.2f}"] for name, (_, values) in ratios.items()}
-        print_table("Upload as long as compute", ["Step ÷ compute"], rows)
-
-
-def run_jobs(options):
-    cases = [
-        run
-        for name, run in (dumps.CASES | passes.CASES | fleet.CASES).items()
-        if re.search(options.only, name, re.IGNORECASE)
-    ]
-    figures = {}
-    for case in tqdm(cases * options.repeats, leave=False, disable=None):
-        for name, figure in in_fresh_process(case).items():
-            figures.setdefault(name, []).append(figure)
-    if figures:
-        rows = {
-            name: [f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"]
-            for name, values in figures.items()
-        }
-        print_table("Jobs", ["Median"], rows)
+def run_figures(options):
+    cases = latency.CASES | device.CASES | dumps.CASES | passes.CASES | fleet.CASES
+    chosen = {name: (cases[name],) for name in selected(options.only, cases)}
+    figures = {
+        name: [run[name] for run in runs]
+        for runs in repeat(chosen, options.repeats).values()
+        for name in runs[0]
+    }
+    rows = {
+        name: [f"{median(v):.3g} ({min(v):.3g} to {max(v):.3g})"] for name, v in figures.items()
+    }
+    print_table("Figure", ["Median"], rows)
 
 
 def run_proposals(options):
-    if not re.search(options.only, "proposals", re.IGNORECASE):
+    if not selected(options.only, ["proposals"]):
         return
     if not (sample := proposals.find_sample()):
         print(f"\nSkipped proposals: set HEADRACE_SAMPLES to a folder with {proposals.SAMPLE}")
@@ -119,10 +37,8 @@ def run_proposals(options):
             "headrace propose": (proposals.through_headrace, sample),
             "headrace propose, 10 times the events": (proposals.through_headrace, tenfold),
         }
-        runs = {name: [] for name in cases}
-        for name in tqdm([*cases] * options.repeats, leave=False, disable=None):
-            runs[name].append(in_fresh_process(*cases[name]))
-    rows = {name: [*map(statistics.median, zip(*runs[name], strict=True))] for name in runs}
+        runs = repeat(cases, options.repeats)
+    rows = {name: [*map(median, zip(*runs[name], strict=True))] for name in runs}
     theirs, ours, larger = rows.values()
     rows["HTA ÷ Headrace"] = [a / b for a, b in zip(theirs, ours, strict=True)]
     rows["10 times ÷ once"] = [a / b for a, b in zip(larger, ours, strict=True)]
@@ -132,15 +48,26 @@ def run_proposals(options):
 
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=1.5, help="timed part of each repeat")
-    parser.add_argument("--only", default="", metavar="REGEX", help="selects rows")
-    parser.add_argument("--size", default="", metavar="REGEX", help="selects sizes")
+    parser.add_argument("--repeats", type=int, default=5, help="of each case (default 5)")
+    parser.add_argument(
+        "--seconds", type=float, default=1.5, help="timed part of each repeat (default 1.5)"
+    )
+    parser.add_argument(
+        "--only",
+        default="",
+        metavar="REGEX",
+        help="selects from throughput, latency, settings, idle, device, dumps, passes, fleet and "
+        "proposals, or rows of the first two, as in 'throughput: (remote push|arrow)'",
+    )
+    parser.add_argument("--size", default="", metavar="REGEX", help="selects sizes, as in 588")
+    parser.add_argument(
+        "--chart", action="store_true", help="only redraw the README's chart from the docs' figures"
+    )
     options = parser.parse_args()
-    run_throughput(options)
-    run_device(options)
-    run_jobs(options)
-    run_proposals(options)
+    if options.chart:
+        return chart.draw()
+    for section in (throughput.run, latency.run, run_figures, run_proposals):
+        section(options)
 
 
 if __name__ == "__main__":

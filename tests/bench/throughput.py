@@ -1,0 +1,122 @@
+"""Throughput and its cost, for Headrace and its peers."""
+
+from functools import partial
+from statistics import median
+
+from tests.bench import peers
+from tests.bench.channel import through_bare_grpc, through_cpp, through_headrace
+from tests.bench.harness import print_by_size, repeat, selected
+from tests.bench.workload import SIZES, Workload
+
+LENT = "Remote push, copy=False"
+COPIED = "Remote push"
+LOCAL = "Same-host push"
+RESERVED = "Same-host reserve"
+CPP = "C++ at both ends"
+SHALLOW = "With capacity=16"
+TLS = "With TLS"
+DURABLE = "Durable"
+REMOTE_POP = "Remote pop"
+GROUPS = "Four groups"
+CROWD = "64 producers"
+BARE = "Bare gRPC"
+FLIGHT = "Arrow Flight"
+ZEROMQ = "ZeroMQ"
+TCP = "Plain TCP"
+REVERB = "Reverb"
+LOADER = "PyTorch DataLoader"
+MEMCPY = "memcpy"
+
+CONTENDERS = {
+    LENT: through_headrace,
+    FLIGHT: peers.through_flight,
+    COPIED: partial(through_headrace, push="copy"),
+    BARE: through_bare_grpc,
+    CPP: through_cpp,
+    SHALLOW: partial(through_headrace, capacity=16),
+    CROWD: partial(through_headrace, senders=64),
+    GROUPS: partial(through_headrace, groups=["default", "b", "c", "d"]),
+    TLS: partial(through_headrace, tls=True),
+    DURABLE: partial(through_headrace, durable=True),
+    REMOTE_POP: partial(through_headrace, pop="grpc"),
+    ZEROMQ: peers.through_zeromq,
+    TCP: peers.through_tcp,
+    REVERB: peers.through_reverb,
+    LOCAL: partial(through_headrace, push="copy", transport="shm"),
+    RESERVED: partial(through_headrace, push="reserve", transport="shm"),
+    LOADER: peers.through_dataloader,
+    MEMCPY: peers.through_memcpy,
+}
+ONLY_AT = {SHALLOW: "4 KiB", CROWD: "588 KiB", GROUPS: "18.4 MiB"}
+RATIOS = [
+    *((LENT, peer) for peer in (FLIGHT, BARE, ZEROMQ, TCP)),
+    (COPIED, FLIGHT),
+    (SHALLOW, FLIGHT),
+    (REMOTE_POP, REVERB),
+    (LOCAL, LOADER),
+    (LOCAL, MEMCPY),
+    (CROWD, LENT),
+]
+
+
+def print_speeds(runs):
+    speeds = {
+        (name, size): [run.batches * SIZES[size] / run.seconds / 1e9 for run in runs[name, size]]
+        for name, size in runs
+    }
+    print_by_size(
+        "GB/s",
+        {case: f"{median(v):.3g} ({min(v):.2g} to {max(v):.2g})" for case, v in speeds.items()},
+    )
+    ratios = {
+        (f"{ours} ÷ {theirs}", size): median(speeds[ours, size]) / median(speeds[theirs, size])
+        for ours, theirs in RATIOS
+        for size in SIZES
+        if (ours, size) in speeds and (theirs, size) in speeds
+    }
+    size = ONLY_AT[GROUPS]
+    if (GROUPS, size) in runs and (LENT, size) in runs:
+        four, one = (
+            median(run.daemon_cpu_seconds / run.batches for run in runs[name, size])
+            for name in (GROUPS, LENT)
+        )
+        ratios[f"{GROUPS} ÷ one, in the daemon's CPU per batch", size] = four / one
+    print_by_size("Ratio of medians", {case: f"{ratio:.2f}" for case, ratio in ratios.items()})
+
+
+def print_costs(runs):
+    def cell(whole, daemon, digits):
+        whole, daemon = median(whole), median(daemon)
+        return f"{whole:{digits}} ({daemon:{digits}})" if daemon else f"{whole:{digits}}"
+
+    cpu, memory = {}, {}
+    for (name, size), usages in runs.items():
+        per_gb = [(run, 1e9 / run.batches / SIZES[size]) for run in usages]
+        cpu[name, size] = cell(
+            [run.cpu_seconds * scale for run, scale in per_gb],
+            [run.daemon_cpu_seconds * scale for run, scale in per_gb],
+            ".2f",
+        )
+        memory[name, size] = cell(
+            [run.peak_bytes / 2**20 for run in usages],
+            [run.daemon_peak_bytes / 2**20 for run in usages],
+            ".0f",
+        )
+    print_by_size("CPU seconds per GB (the daemon's part)", cpu)
+    print_by_size("Peak MiB (the daemon's part)", memory)
+
+
+def run(options):
+    names = [name for name in CONTENDERS if selected(options.only, [f"throughput: {name}"])]
+    if REVERB in names and not peers.REVERB_PYTHON.exists():
+        print("Skipped Reverb, which did not install.")
+        names.remove(REVERB)
+    cases = {
+        (name, size): (CONTENDERS[name], Workload(SIZES[size], options.seconds))
+        for size in selected(options.size, SIZES)
+        for name in names
+        if ONLY_AT.get(name, size) == size
+    }
+    runs = repeat(cases, options.repeats)
+    print_speeds(runs)
+    print_costs(runs)
