@@ -71,6 +71,31 @@ def test_torch_writes_into_it(client, producer):
     assert torch.equal(client.consumer("c").pop().torch()["x"], torch.stack(rows))
 
 
+@pytest.mark.filterwarnings("ignore:An output with one or more elements was resized")
+def test_torch_cannot_leave_a_batch_unfilled(client, producer):
+    torch = pytest.importorskip("torch")
+    specs = {"x": ((256, 256), torch.bfloat16)}
+    ones = torch.ones(256, 256, dtype=torch.bfloat16, requires_grad=True)
+    resized = pytest.raises(headrace.InvalidArgument, match=r"\[256, 256\] to \[100, 256\]")
+    with resized, producer.reserve(specs) as batch:
+        torch.stack(list(ones.detach()[:100]), out=batch.torch()["x"])
+    with pytest.raises(TypeError, match="assignment"), producer.reserve(specs) as batch:
+        batch.torch()["x"] = ones
+    commit(producer, ones, specs)
+    producer.finish()
+    assert [torch.equal(batch.torch()["x"], ones) for batch in client.consumer("c")] == [True]
+
+
+@pytest.mark.parametrize("still_referenced", [False, True])
+def test_a_forgotten_commit_does_not_end_the_data(client, producer, still_referenced):
+    with pytest.raises(headrace.HeadraceError, match="commit"), producer:
+        batch = producer.reserve(LARGE)
+        if not still_referenced:
+            del batch
+    with pytest.raises(TimeoutError, match=r"no producer is attached.*commit"):
+        client.consumer("c").pop(timeout=0)
+
+
 @pytest.mark.parametrize("ending", ["commit", "cancel"])
 def test_a_late_write_reaches_no_batch(client, transport, ending):
     client.create_channel("c", capacity=2)
@@ -113,6 +138,8 @@ def test_an_exception_or_a_drop_gives_the_room_back(client, transport, caplog):
         producer.reserve(LARGE)
         gc.collect()
         assert "dropped without commit()" in caplog.text
+        with pytest.raises(headrace.HeadraceError, match="dropped without commit"):
+            commit(producer, 6)
         commit(producer, 7)
     assert values(client.consumer("c")) == [[7]]
 
@@ -226,6 +253,8 @@ def test_it_survives_a_durable_channels_restart(client, daemon):
         ([("x", 3)], "takes a dict of"),
         ({1: (3, "f4")}, "name 1 is not a str"),
         ({"x": 3}, r"'x' needs \(shape, dtype\)"),
+        ({"x": (3, None)}, "None is not a type"),
+        ({"x": np.zeros(2, int)}, "is not a type"),
         ({"x": (3, 4)}, r"'x' needs \(shape, dtype\)"),
         ({"x": ((1.5,), "f4")}, r"'x' needs \(shape, dtype\)"),
         ({"x": (2**70, "f4")}, r"'x' needs \(shape, dtype\)"),

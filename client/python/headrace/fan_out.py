@@ -12,7 +12,7 @@ from headrace._arguments import Remainder, Transport, choice, credentials, secon
 from headrace.client import Client, _detach_all, _open_streams
 from headrace.consumer import Consumer
 from headrace.producer import Producer
-from headrace.reservation import PlainRoom, Reservation, Specs
+from headrace.reservation import PlainRoom, Room, Specs
 
 
 def connect_all(
@@ -41,13 +41,13 @@ class FanOutProducer(Producer):
 
     It keeps a copy of each batch until its round is whole, so `flush()` and the counts of accepted
     batches cover whole rounds only. After an error of one host, restart it under the same id.
+    `reserve` gives ordinary arrays, and the commit is the push, which may wait.
     """
 
     _native: _native.FanOutProducer
 
-    def reserve(self, specs: Specs, timeout: float | None = None) -> Reservation:
-        """Gives ordinary arrays, as a round is held here. The commit is the push, and may wait."""
-        return Reservation(PlainRoom(specs, lambda arrays: self.push(arrays, timeout)))
+    def _room(self, specs: Specs, timeout: float | None) -> Room:
+        return PlainRoom(specs, lambda arrays: self.push(arrays, timeout))
 
     @property
     def round_size(self) -> int:

@@ -1,5 +1,6 @@
 """The pushing end of a channel."""
 
+import contextlib
 import logging
 from collections.abc import Mapping
 from types import TracebackType
@@ -7,7 +8,7 @@ from typing import Any, Self
 
 from headrace import _native
 from headrace.errors import HeadraceError, UnsupportedType
-from headrace.reservation import Reservation, Specs, checked_specs
+from headrace.reservation import Reservation, Room, Specs, checked_specs
 
 
 class Producer:
@@ -18,6 +19,7 @@ class Producer:
 
     def __init__(self, native: _native.Producer) -> None:
         self._native = native
+        self._lost_reservation = False
 
     def push(
         self, batch: Mapping[str, Any], timeout: float | None = None, *, copy: bool = True
@@ -45,7 +47,8 @@ class Producer:
             specs: The (shape, dtype) of each tensor, by name.
             timeout: Seconds; None waits and 0 fails at once.
         """
-        return Reservation(self._native.reserve(checked_specs(specs), timeout))
+        self._check_reservations()
+        return Reservation(self._room(specs, timeout), self._lose_reservation)
 
     def flush(self, timeout: float | None = None) -> None:
         """Waits until the daemon has accepted every batch pushed so far."""
@@ -53,6 +56,7 @@ class Producer:
 
     def end_epoch(self, timeout: float | None = None) -> None:
         """Flushes, and ends this producer's part of its epoch."""
+        self._check_reservations()
         self._native.end_epoch(timeout)
 
     def finish(self, timeout: float | None = None) -> None:
@@ -60,6 +64,7 @@ class Producer:
 
         If another thread is blocked in `push`, that fails and the producer only detaches.
         """
+        self._check_reservations()
         self._native.finish(timeout)
 
     def close(self) -> None:
@@ -107,10 +112,27 @@ class Producer:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if error is None:
+        if error is not None:
+            return self._abandon(_reason(error))
+        try:
             self.finish()
-        else:
-            self._abandon(f"{type(error).__name__}: {error}".removesuffix(": "))
+        except HeadraceError as failure:
+            with contextlib.suppress(HeadraceError):  # It would be the same failure.
+                self.detach(_reason(failure))
+            raise
+
+    def _room(self, specs: Specs, timeout: float | None) -> Room:
+        return self._native.reserve(checked_specs(specs), timeout)
+
+    def _lose_reservation(self) -> None:
+        self._lost_reservation = True
+
+    def _check_reservations(self) -> None:
+        if self._lost_reservation:
+            self._lost_reservation = False
+            raise HeadraceError(
+                "a reserved batch was dropped without commit() or cancel(), and was not sent"
+            )
 
     def _abandon(self, reason: str) -> None:
         """Detaches where an error of its own would hide another."""
@@ -118,6 +140,10 @@ class Producer:
             self.detach(reason)
         except HeadraceError as error:
             logging.getLogger("headrace").warning("while detaching a producer: %s", error)
+
+
+def _reason(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
 def _encodable(text: str) -> str:

@@ -2,8 +2,10 @@
 
 import logging
 import operator
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -15,7 +17,7 @@ from headrace.errors import HeadraceError, InvalidArgument, UnsupportedType
 Specs = Mapping[str, tuple[int | Sequence[int], DTypeLike]]
 
 
-class _Room(Protocol):
+class Room(Protocol):
     def arrays(self) -> dict[str, NDArray[Any]]: ...
     def in_place(self) -> bool: ...
     def blocked(self) -> float: ...
@@ -57,8 +59,10 @@ class Reservation(Mapping[str, NDArray[Any]]):
         blocked: The seconds that `reserve` waited for room.
     """
 
-    def __init__(self, room: _Room) -> None:
-        self._room: _Room | None = room
+    def __init__(self, room: Room, on_drop: Callable[[], None]) -> None:
+        self._room: Room | None = room
+        self._on_drop = on_drop
+        self._tensors: dict[str, Any] = {}
         self._ending = threading.Lock()
         self._arrays = room.arrays()
         self.in_place = room.in_place()
@@ -73,8 +77,12 @@ class Reservation(Mapping[str, NDArray[Any]]):
             raise KeyError(f"the batch has no {name!r}, only {list(self._arrays)}") from None
 
     def __setitem__(self, name: str, values: Any) -> None:
-        """The same as `self[name][...] = values`."""
-        self[name][...] = values
+        """Fills an array, with NumPy's casting and broadcasting, or PyTorch's for its tensors."""
+        array, torch = self[name], sys.modules.get("torch")
+        if torch is not None and isinstance(values, torch.Tensor):
+            _interop.to_torch(array).copy_(values.detach())
+        else:
+            array[...] = values
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._arrays)
@@ -86,14 +94,31 @@ class Reservation(Mapping[str, NDArray[Any]]):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
-    def torch(self) -> dict[str, Any]:
+    def __repr__(self) -> str:
+        arrays = ", ".join(f"{k}: {v.dtype}{list(v.shape)}" for k, v in self._arrays.items())
+        return f"<Reservation {arrays}>"
+
+    def torch(self) -> Mapping[str, Any]:
         """PyTorch tensors over the same memory, to pass as `out=` or to `copy_` into."""
-        return {name: _interop.to_torch(array) for name, array in self.items()}
+        if self._room is None:
+            raise _over()
+        if not self._tensors:
+            self._tensors = {name: _interop.to_torch(array) for name, array in self.items()}
+        # Assigning to a dict would fill nothing.
+        return MappingProxyType(self._tensors)
 
     def commit(self) -> None:
         """Sends the batch. As after a push, `flush()` waits until it is accepted."""
         if (room := self._end()) is None:
             raise _over()
+        for name, tensor in self._tensors.items():
+            # PyTorch shrinks an `out=` to fit, which would leave the rest unwritten.
+            if tensor.numel() != self._arrays[name].size:
+                room.cancel()
+                raise InvalidArgument(
+                    f"tensor {name!r} was resized from {list(self._arrays[name].shape)} to "
+                    f"{list(tensor.shape)}, so nothing is sent; reserve the shape that you fill"
+                )
         room.commit()
 
     def cancel(self) -> None:
@@ -114,8 +139,9 @@ class Reservation(Mapping[str, NDArray[Any]]):
             logging.getLogger("headrace").warning(
                 "a reserved batch was dropped without commit(), and is not sent"
             )
+            self._on_drop()
 
-    def _end(self) -> _Room | None:
+    def _end(self) -> Room | None:
         with self._ending:
             room, self._room = self._room, None
         for array in self._arrays.values():
@@ -134,6 +160,8 @@ def _checked_spec(name: object, spec: Any) -> tuple[str, list[int], np.dtype[Any
         raise UnsupportedType(f"the tensor name {name!r} is not a str")
     try:
         shape, dtype = spec
+        if dtype is None or isinstance(dtype, np.generic):  # numpy.dtype() would guess.
+            raise TypeError(f"{dtype!r} is not a type")
         extents = shape if np.iterable(shape) else [shape]
         if type(dtype).__module__ == "torch":
             dtype = str(dtype).removeprefix("torch.")
