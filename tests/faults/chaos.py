@@ -118,8 +118,8 @@ def await_attachments(client, count):
 
 def main():
     parser = argparse.ArgumentParser(prog="./dev chaos", description=__doc__)
-    parser.add_argument("--seconds", type=int, default=600)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("seconds", type=int, nargs="?", default=600, help="default 600")
+    parser.add_argument("--seed", type=int, default=1, help="chooses the faults (default 1)")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         faults, events = run(Path(folder), options.seconds, options.seed)

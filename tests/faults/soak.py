@@ -105,7 +105,7 @@ def growing(quarters):
 
 def main():
     parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
-    parser.add_argument("--seconds", type=int, default=1200)
+    parser.add_argument("seconds", type=int, nargs="?", default=1200, help="default 1200")
     with tempfile.TemporaryDirectory() as folder:
         done, quarters = run(Path(folder), parser.parse_args().seconds)
     for name, count in done.items():
