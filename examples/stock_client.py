@@ -1,5 +1,6 @@
-# Pushes and pops with generated stubs alone: stock_client.py HOST:PORT. Make them with
+# Pushes and pops with generated stubs alone. From the repository's root:
 #   python -m grpc_tools.protoc -Iproto --python_out=. --grpc_python_out=. proto/headrace/v1/*.proto
+#   PYTHONPATH=. python examples/stock_client.py HOST:PORT
 import queue
 import sys
 

@@ -53,9 +53,9 @@ ABSL_FLAG(int, max_streams, 8192, "Producers, consumers and ranks at a time; one
 ABSL_FLAG(int, data_threads, 0, "Threads for push and pop streams. Default: by the core count.");
 ABSL_FLAG(absl::Duration, peer_timeout, absl::Seconds(15),
           "A client that has vanished is given up within this time.");
-ABSL_FLAG(
-    absl::Duration, stall_timeout, absl::Seconds(30),
-    "A call that waits this long for its client is ended, and an upload loses its reservation.");
+ABSL_FLAG(absl::Duration, stall_timeout, absl::Seconds(30),
+          "A call that waits this long for its client is ended, and room that a silent producer "
+          "holds is taken back.");
 ABSL_FLAG(absl::Duration, drain_timeout, absl::Seconds(5),
           "On SIGTERM or SIGINT, how long uploads and attached consumers get to finish.");
 ABSL_FLAG(bool, stop_with_stdin, false,
@@ -260,7 +260,10 @@ absl::Status Run() {
 }  // namespace headrace::server
 
 int main(int argc, char** argv) {
-  absl::SetProgramUsageMessage("the Headrace daemon, which feeds tensors to this host's trainers.");
+  absl::SetProgramUsageMessage(
+      "the Headrace daemon, which feeds tensors to this host's trainers.\n\n"
+      "Flags have underscores, as in --state_dir=DIR. --flagfile=FILE reads them from a file, and\n"
+      "--version prints the release.");
   absl::FlagsUsageConfig usage;
   usage.contains_help_flags = [](absl::string_view file) {
     return absl::EndsWith(file, "main.cc") || absl::EndsWith(file, "_flags.cc");

@@ -65,7 +65,8 @@ void AddPopOptions(CLI::App& command, PopFilesOptions& pop) {
       ->type_name("DIR");
   command.add_option("--count", pop.count,
                      "Leave after this many batches. Default: at the data's end");
-  command.add_option("--group", pop.consumer.group)->capture_default_str();
+  command.add_option("--group", pop.consumer.group, "The consumer group to read as")
+      ->capture_default_str();
   command.add_option("--rank", pop.consumer.rank, "Default: $LOCAL_RANK");
   command.add_option("--start", pop.consumer.start_round,
                      "Skip to this round of the group's epoch");

@@ -164,7 +164,7 @@ void AddModelCommands(CLI::App& dump, Context& context) {
 
   auto [add, addition] = AddUpdate(model, context, "add", "Add a model, or replace its layers");
   v1::ModelLayers* entry = addition.mutable_add_model();
-  add.add_option("model,--model", *entry->mutable_model(), "Its name. Omit it for any model");
+  add.add_option("MODEL,--model", *entry->mutable_model(), "Its name. Omit it for any model");
   add.add_option_function<std::vector<std::string>>(
          "--layer",
          [entry](const std::vector<std::string>& layers) {
@@ -174,7 +174,7 @@ void AddModelCommands(CLI::App& dump, Context& context) {
       ->allow_extra_args(false);
 
   auto [remove, removal] = AddUpdate(model, context, "delete", "Remove a model");
-  remove.add_option("model,--model", *removal.mutable_delete_model(),
+  remove.add_option("MODEL,--model", *removal.mutable_delete_model(),
                     "Its name. Omit it to remove the entries for all and for any models");
 
   AddUpdate(model, context, "clear", "Remove every model").second.set_clear_models(true);

@@ -98,7 +98,7 @@ void AddJobCommands(CLI::App& app, Context& context) {
       group, "rollback", "Store an earlier revision's settings as a new revision", FormatRollBack);
   rollback.add_option_function<uint64_t>(
       "REVISION,--to", [&request = request](uint64_t revision) { request.set_revision(revision); },
-      "Default: the last but one");
+      "The revision to restore. Default: the last but one");
   AddJobFileCommands(group, context);
   context.AddCall<v1::DeleteJobRequest>(group, "delete", "Forget a job's settings and history",
                                         FormatDeletion);

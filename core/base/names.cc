@@ -84,7 +84,8 @@ absl::Status UnknownName(absl::string_view kind, absl::string_view name,
   if (const auto near = NearNames(name, known); !near.empty()) {
     absl::StrAppend(&message, "; did you mean ", QuoteAll(near, " or "), "?");
   } else if (!known.empty() && known.size() <= kMaxSuggestions) {
-    absl::StrAppend(&message, "; there is only ", QuoteAll(known, ", "));
+    absl::StrAppend(&message, known.size() == 1 ? "; there is only " : "; there are only ",
+                    QuoteAll(known, ", "));
   }
   return absl::NotFoundError(message);
 }

@@ -166,7 +166,7 @@ absl::Status Authorize(const Caller& caller, const MethodDescriptor& method,
 std::string WithoutOtherNames(const Caller& caller, std::string text) {
   if (caller.limited())
     RE2::Replace(&text,
-                 R"re((no (?:job|channel) "[^;]*"|" is new); (?:did you mean|there is only) .*)re",
+                 R"re((no (?:job|channel) "[^;]*"|" is new); (?:did you mean|there \w+ only) .*)re",
                  R"(\1)");
   return text;
 }

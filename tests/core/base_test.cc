@@ -32,6 +32,8 @@ TEST(Names, AnUnknownOneListsTheNearestFirst) {
             R"(there is no channel "trian"; did you mean "trial" or "Train"?)");
   EXPECT_EQ(UnknownName("group", "zzzzzz", {"a"}).message(),
             R"(there is no group "zzzzzz"; there is only "a")");
+  EXPECT_EQ(UnknownName("group", "zzzzzz", {"a", "b"}).message(),
+            R"(there is no group "zzzzzz"; there are only "a", "b")");
 }
 
 TEST(Names, ClippingKeepsCharactersWhole) {

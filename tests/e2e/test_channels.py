@@ -108,7 +108,7 @@ def test_an_idle_producers_credit_does_not_block_another(client, transport):
 def test_a_pop_timeout_explains_itself_and_loses_nothing(client, transport):
     client.create_channel("c")
     with client.consumer("c", transport=transport) as consumer:
-        with pytest.raises(TimeoutError, match=r"depth 0 of 16.*no producer is attached; no last"):
+        with pytest.raises(TimeoutError, match=r"depth 0 of 16.*no producer is attached; no push"):
             consumer.pop(timeout=0)
         producer = client.producer("c")
         producer.push(numbered(1))

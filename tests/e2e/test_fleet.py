@@ -381,14 +381,14 @@ def test_proposals_say_when_they_leave_out_another_run(clients):
 def test_a_rollback_asks_other_daemons_only_for_a_rule_of_the_coming_steps(start_daemon, etcd):
     store = f"--settings_store={etcd.url}"
     asked, other = start_daemon(store), start_daemon(store, "--http_listen=127.0.0.1:0")
-    client = asked.client
+    client = headrace.connect(asked.address)
 
     def surveys():
         series = 'headrace_rpc_calls_total{code="OK",method="SurveyRanks"}'
         return Web(other).metrics().get(series, 0)
 
     await_registered(client, 2)
-    with other.client.job("j", step=50):
+    with headrace.connect(other.address).job("j", step=50):
         await_ranks(client, 1)
         client.set_dump("j", steps="7")
         client.dump_off("j")
