@@ -1,3 +1,24 @@
+load(":cc.bzl", "UNOPTIMISED")
+load(":precompiled.bzl", "precompiled_header")
+
+package(default_visibility = ["//visibility:public"])
+
+config_setting(
+    name = "precompile",
+    define_values = {"precompile": "yes"},
+)
+
+precompiled_header(
+    name = "optimised",
+    src = "common.h",
+)
+
+precompiled_header(
+    name = "unoptimised",
+    src = "common.h",
+    copts = UNOPTIMISED,
+)
+
 # Imports run one way: proto <- core <- server and client, which never import each other.
 
 package_group(

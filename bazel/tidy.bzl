@@ -5,6 +5,9 @@ def _tidy_impl(target, ctx):
         return []
     context = target[CcInfo].compilation_context
     flags = ["-std=c++20", "-Wthread-safety", "-Wold-style-cast", "-iquote."]
+
+    # Clang reports this inside libstdc++ 12's own stable_sort. g++ checks our code for it.
+    flags.append("-Wno-deprecated-declarations")
     flags += ["-iquote" + folder for folder in context.quote_includes.to_list()]
     flags += ["-isystem" + folder for folder in context.includes.to_list() + context.system_includes.to_list()]
     sources = [file for file in getattr(ctx.rule.files, "srcs", []) if file.is_source]
@@ -16,7 +19,7 @@ def _tidy_impl(target, ctx):
         ctx.actions.run_shell(
             inputs = depset(sources + [ctx.file._config], transitive = [context.headers]),
             outputs = [stamp],
-            command = 'stamp=$1; shift; clang-tidy --quiet "$@" >"$stamp" 2>&1 || { cat "$stamp"; exit 1; }',
+            command = 'stamp=$1; shift; clang-tidy-22 --quiet "$@" >"$stamp" 2>&1 || { cat "$stamp"; exit 1; }',
             arguments = [stamp.path, "--config-file=" + ctx.file._config.path, source.path, "--"] + flags,
             mnemonic = "ClangTidy",
             progress_message = "Linting " + source.short_path,

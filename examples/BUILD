@@ -1,3 +1,5 @@
+load("//bazel:cc.bzl", "cc_binary")
+
 cc_binary(
     name = "cpp_producer",
     srcs = ["cpp_producer.cc"],

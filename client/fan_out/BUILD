@@ -1,3 +1,5 @@
+load("//bazel:cc.bzl", "cc_library")
+
 package(default_visibility = ["//bazel:client_users"])
 
 cc_library(

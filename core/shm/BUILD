@@ -1,3 +1,5 @@
+load("//bazel:cc.bzl", "cc_library")
+
 package(default_visibility = ["//visibility:public"])
 
 cc_library(

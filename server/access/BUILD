@@ -1,3 +1,5 @@
+load("//bazel:cc.bzl", "cc_library")
+
 package(default_visibility = ["//bazel:server_users"])
 
 cc_library(

@@ -1,3 +1,4 @@
+load("//bazel:cc.bzl", "cc_library")
 load("//bazel:embed.bzl", "cc_embed")
 
 package(default_visibility = ["//bazel:server_users"])

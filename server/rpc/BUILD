@@ -1,3 +1,4 @@
+load("//bazel:cc.bzl", "cc_library")
 load("//bazel:proto.bzl", "cc_proto")
 
 package(default_visibility = ["//bazel:server_users"])

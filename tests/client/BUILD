@@ -1,3 +1,5 @@
+load("//bazel:cc.bzl", "cc_test")
+
 package(
     default_testonly = True,
     default_visibility = ["//tests:__subpackages__"],

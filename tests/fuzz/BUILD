@@ -1,3 +1,5 @@
+load("//bazel:cc.bzl", "cc_binary")
+
 package(
     default_testonly = True,
     default_visibility = ["//tests:__subpackages__"],

@@ -1,3 +1,5 @@
+load("//bazel:cc.bzl", "cc_library")
+
 package(default_visibility = ["//bazel:server_users"])
 
 # Each registers itself, so a new proposer is one new file.

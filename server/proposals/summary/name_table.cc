@@ -42,7 +42,7 @@ std::string NameTable::Short(uint32_t name) const {
   if (text.starts_with("void ")) text.remove_prefix(5);
   if (is_signature && text.ends_with(')')) text = text.substr(0, text.rfind('('));
   if (text.size() <= kLongestName) return std::string(text);
-  return std::string(text.substr(0, kLongestName)) + "...";
+  return std::string(text.substr(0, kLongestName)).append("...");
 }
 
 std::vector<NamedTime> NameTable::Largest(const TimeByName& times, size_t count) const {
