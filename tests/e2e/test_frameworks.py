@@ -70,7 +70,8 @@ def shuffled_loader(workers=0):
     rng = torch.Generator().manual_seed(0)
     data = TensorDataset(torch.randn(200, 2048, generator=rng), torch.arange(200) % 10)
     sampler = DistributedSampler(data, num_replicas=1, rank=0)
-    return DataLoader(data, batch_size=16, sampler=sampler, num_workers=workers)
+    # Without a generator, a feeding thread draws from the global one while a model is initialised.
+    return DataLoader(data, batch_size=16, sampler=sampler, num_workers=workers, generator=rng)
 
 
 def local_epochs(count):
