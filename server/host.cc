@@ -89,4 +89,6 @@ void TuneProcess() {
   setenv("GRPC_EXPERIMENTS", "tcp_frame_size_tuning,tcp_rcv_lowat", /*overwrite=*/0);
 }
 
+void LimitHeaps(int count) { mallopt(M_ARENA_MAX, count); }
+
 }  // namespace headrace::server

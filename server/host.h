@@ -38,6 +38,10 @@ uint64_t UsableMemoryBytes();
 // message, and has gRPC read a frame once it is whole. It must come before any use of gRPC.
 void TuneProcess();
 
+// Left alone, malloc makes up to eight heaps a core, and each comes to keep as much as its busiest
+// moment took. It must come before the first thread is started.
+void LimitHeaps(int count);
+
 uint64_t DescriptorLimit();
 
 }  // namespace headrace::server

@@ -192,6 +192,7 @@ absl::Status Run() {
   HEADRACE_ASSIGN_OR_RETURN(const std::optional<gid_t> group, SharingGroup());
   const Signals signals;
   TuneProcess();
+  LimitHeaps(DataThreads());
   Tokens tokens(absl::GetFlag(FLAGS_tokens_file));
   const std::unique_ptr<Certificates> certificates = NewCertificates();
   HEADRACE_RETURN_IF_ERROR(Annotate(tokens.Load(), "--tokens_file"));

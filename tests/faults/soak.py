@@ -69,9 +69,9 @@ def sample(daemon, loads):
     }
 
 
-def run(folder, seconds):
+def run(folder, seconds, *flags):
     """Returns how much each load did, and each figure's median in each quarter of the time."""
-    daemon = Daemon(folder / "state", "--http_listen=127.0.0.1:0")
+    daemon = Daemon(folder / "state", "--http_listen=127.0.0.1:0", *flags)
     loads, samples = {}, []
     try:
         client = headrace.connect(daemon.address)

@@ -84,6 +84,8 @@ def switch_dumps(site):
         if folders := client.list_dumps(JOB, rank=0):
             client.fetch_dumps(JOB, site.folder / "fetched", steps=[int(folders[-1]["step"])])
             shutil.rmtree(site.folder / "fetched")
+            # Else the list that this process holds would grow with the folders.
+            client.delete_dumps(JOB)
             yield
 
 
@@ -126,7 +128,7 @@ LOADS = {
     **{f"Batches pushed, {name}": (produce, name) for name in CHANNELS},
     **{f"Steps, {name}": (train, name) for name in CHANNELS},
     "Short jobs, each with a channel": (run_short_jobs,),
-    "Dumps switched and fetched": (switch_dumps,),
+    "Dumps switched, fetched, deleted": (switch_dumps,),
     "Pass switches": (switch_passes,),
     "Traces and live reports, each": (propose,),
     "Scrapes": (scrape,),
