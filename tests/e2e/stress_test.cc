@@ -7,6 +7,7 @@
 #include <set>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
 #include "core/base/mutex.h"
 #include "core/base/status.h"
 #include "tests/support/local_daemon.h"
@@ -167,6 +168,23 @@ TEST(Stress, DeletingAChannelEndsEveryWait) {
     }
     while (client.GetChannel("c")->accepted_batches() < 20) std::this_thread::yield();
     ASSERT_OK(client.DeleteChannel("c"));
+  }
+}
+
+// With many calls ending at once, one thread's status is often put together by another.
+TEST(Stress, EveryCallerGetsItsOwnRefusal) {
+  const LocalDaemon daemon;
+  const Client client = daemon.Connect();
+  ASSERT_OK(client.CreateChannel("c"));
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 6; ++i) {
+    threads.emplace_back([&client, i] {
+      for (int round = 0; round < 50; ++round) {
+        const std::string absent = absl::StrCat("absent-", i, "-", round, "-name");
+        EXPECT_ERROR(client.GetChannel(absent), absent);
+        EXPECT_ERROR(client.NewConsumer("c", {.group = absent}), absent);
+      }
+    });
   }
 }
 
