@@ -21,6 +21,7 @@ cc_test(
 cc_test(
     name = "stress_test",
     size = "small",
+    timeout = "moderate",  # Half a minute under TSan on two fast cores.
     srcs = ["stress_test.cc"],
     data = ["//tests:tsan.supp"],
     tags = ["concurrent"],
