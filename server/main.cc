@@ -55,9 +55,17 @@ absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(const DaemonFlags& flags,
   return server;
 }
 
-// A quarter of the descriptors is kept for files and arenas.
+// A stream and its connection take up to 128 KiB, and all of them get an eighth of the limit.
+int StreamsThatFit(const DaemonFlags& flags) {
+  return static_cast<int>(std::clamp<uint64_t>(flags.memory_limit_bytes / kMiB, 256, 1 << 20));
+}
+
+// A quarter of the descriptors is kept for files and arenas. One address, which gets half of the
+// connections, can still be told why its stream is refused.
 int MaxConnections(const DaemonFlags& flags) {
-  return static_cast<int>(std::min<uint64_t>(flags.max_connections, DescriptorLimit() / 4 * 3));
+  const int that_fit = 2 * (StreamsThatFit(flags) + 64);
+  return static_cast<int>(
+      std::min<uint64_t>(std::min(flags.max_connections, that_fit), DescriptorLimit() / 4 * 3));
 }
 
 void LogReload(const char* what, const absl::Status& status) {
@@ -141,7 +149,8 @@ absl::Status Run() {
                                             .jobs_elsewhere = jobs_elsewhere},
                                            std::move(store)));
   Registry& registry = *features->channels;
-  HEADRACE_ASSIGN_OR_RETURN(const auto links, Links::Start(flags.data_threads));
+  HEADRACE_ASSIGN_OR_RETURN(const auto links,
+                            Links::Start(flags.data_threads, flags.memory_limit_bytes));
   HEADRACE_ASSIGN_OR_RETURN(const auto handover,
                             HandoverServer::Start(flags.socket_dir, registry.instance_id(),
                                                   registry.tickets(), *links, local_users.get()));
@@ -161,8 +170,7 @@ absl::Status Run() {
                         .data_threads = flags.data_threads,
                         .peer_timeout = flags.peer_timeout,
                         .stall_timeout = flags.stall_timeout,
-                        .max_streams = flags.max_streams,
-                        .memory_limit_bytes = flags.memory_limit_bytes,
+                        .max_streams = std::min(flags.max_streams, StreamsThatFit(flags)),
                         .observer = std::bind_front(&Metrics::ObserveCall, &metrics)},
                        api, tokens, *links));
   HEADRACE_ASSIGN_OR_RETURN(const auto http, StartHttp(flags, certificates.get(), api, tokens,

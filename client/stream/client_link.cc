@@ -46,7 +46,7 @@ absl::Status ClientLink::Carry(StreamProtocol& protocol, Time deadline) {
   if (received || more) return absl::OkStatus();
 
   pollfd watched[] = {{link_->bell(), POLLIN}, {event_.get(), POLLIN}};
-  if (link_->is_socket() && !link_->ready()) watched[0].events |= POLLOUT;
+  if (link_->carriage() == Carriage::kSocket && !link_->ready()) watched[0].events |= POLLOUT;
   asleep_ = true;
   if (link_->MaySleep(/*reads=*/true) && !rung_) {
     const timespec left =

@@ -16,7 +16,9 @@ bool Outbox::Fill(v1::PushRequest& request, std::vector<Piece>& data) {
   const bool continuing = sending_.remaining() > 0;
   // What cannot land passes through a buffer, which should stay in the cache.
   const size_t most_bytes =
-      linked_ && !(headers_ahead_ && continuing) ? kLinkMessageBytes : kPushMessageBytes;
+      carriage_ == Carriage::kGrpc || (carriage_ == Carriage::kSocket && continuing)
+          ? kPushMessageBytes
+          : kLinkMessageBytes;
   uint64_t budget = std::min<uint64_t>(most_bytes, data_limit_ - data_sent_);
   size_t header_bytes = 0;
   while (true) {
@@ -48,7 +50,7 @@ bool Outbox::Fill(v1::PushRequest& request, std::vector<Piece>& data) {
       unsent_bytes_ -= entry.data.remaining();
     } else {
       sending_ = entry.data;
-      if (headers_ahead_ && size > kMaxJoinedBatchBytes) return false;
+      if (carriage_ == Carriage::kSocket && size > kMaxJoinedBatchBytes) return false;
     }
   }
 }
@@ -112,7 +114,8 @@ void Outbox::Rewind() {
   begun_ = 0;
   sending_ = {};
   data_sent_ = data_limit_ = 0;
-  repeats_headers_ = linked_ = headers_ahead_ = false;
+  repeats_headers_ = false;
+  carriage_ = Carriage::kGrpc;
   sent_header_.reset();
   timed_.reset();
 }

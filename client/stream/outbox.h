@@ -31,10 +31,7 @@ class Outbox {
   void Add(Entry entry);
 
   // See StreamProtocol. It lasts until Rewind().
-  void UseLink(bool is_socket) {
-    linked_ = true;
-    headers_ahead_ = is_socket;
-  }
+  void UseLink(Carriage carriage) { carriage_ = carriage; }
   // Adds what may be sent now, up to a message's worth. Returns whether nothing is left to send.
   bool Fill(v1::PushRequest& request, std::vector<Piece>& data);
 
@@ -77,8 +74,7 @@ class Outbox {
   uint64_t data_sent_ = 0;
   uint64_t data_limit_ = 0;
   bool repeats_headers_ = false;
-  bool linked_ = false;
-  bool headers_ahead_ = false;
+  Carriage carriage_ = Carriage::kGrpc;
   std::shared_ptr<const v1::BatchHeader> sent_header_;
   FlightLimit flight_;
   std::optional<Timed> timed_;

@@ -31,9 +31,9 @@ OutgoingMessage PushStream::ComposeAttach() {
   return {request.SerializeAsString()};
 }
 
-void PushStream::UseLink(bool is_socket) {
+void PushStream::UseLink(Carriage carriage) {
   MutexLock lock(mutex_);
-  outbox_.UseLink(is_socket);
+  outbox_.UseLink(carriage);
 }
 
 std::optional<OutgoingMessage> PushStream::Compose(Time& ask_again) {

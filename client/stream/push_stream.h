@@ -89,7 +89,7 @@ class PushStream final : public ChannelStream {
   };
 
   OutgoingMessage ComposeAttach() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void UseLink(bool is_socket) override;
+  void UseLink(Carriage carriage) override;
   std::optional<OutgoingMessage> Compose(Time& ask_again) override;
   absl::Status Handle(IncomingMessage message) override;
   void OnDisconnect() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -169,7 +169,7 @@ class StreamDriver::Loop {
     if (folder.empty() && !offered.ok()) protocol_.NoteNoBulk(offered.status());
     if (!offered.ok()) return false;
     context.AddMetadata(offered->key, offered->tickets);
-    protocol_.UseLink(offered->link->is_socket());
+    protocol_.UseLink(offered->link->carriage());
     link_.Use(std::move(offered->link));
     return true;
   }

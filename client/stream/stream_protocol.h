@@ -23,9 +23,8 @@ class StreamProtocol {
   // Likewise, how many bulk connections to ask for, at the address that answered GetStatus().
   virtual int BulkConnections() const { return 0; }
   virtual void NoteNoBulk(const absl::Status& /*cause*/) {}
-  // A Link carries this connection's messages. On a socket, the data of a large batch is to follow
-  // its header in other messages.
-  virtual void UseLink(bool /*is_socket*/) {}
+  // A Link carries this connection's messages.
+  virtual void UseLink(Carriage) {}
   // See Link::Lander.
   virtual Targets Landing(size_t /*bytes*/) { return {}; }
   // The next message, if any. Lowering `ask_again` sets a timer.

@@ -12,16 +12,9 @@ namespace {
 
 // Messages that are sent together share a system call up to this size.
 constexpr size_t kGatherBytes = 64 * kKiB;
-// Below this, a part of its own costs more than a copy.
-constexpr size_t kMinReferredBytes = 1 * kKiB;
 constexpr size_t kMaxParts = 256;
 
 using Parts = absl::InlinedVector<iovec, 16>;
-
-Piece PieceOf(std::string text) {
-  const auto owner = std::make_shared<const std::string>(std::move(text));
-  return {std::as_bytes(std::span(*owner)), owner};
-}
 
 }  // namespace
 
@@ -94,22 +87,12 @@ bool BulkLink::Receive() {
 bool BulkLink::ready() const { return !blocked_ && unsent_bytes_ < kGatherBytes; }
 
 absl::Status BulkLink::Send(OutgoingMessage message) {
-  std::string copied = HeadOf(message);
-  for (Piece& piece : message.data) {
-    if (piece.bytes.size() < kMinReferredBytes) {
-      copied.append(reinterpret_cast<const char*>(piece.bytes.data()), piece.bytes.size());
-      continue;
-    }
-    if (!copied.empty()) Queue(PieceOf(std::exchange(copied, {})));
-    Queue(std::move(piece));
+  std::string head = HeadOf(message);
+  for (Piece& piece : JoinSmallPieces(std::move(head), std::move(message.data))) {
+    unsent_bytes_ += piece.bytes.size();
+    unsent_.push_back(std::move(piece));
   }
-  if (!copied.empty()) Queue(PieceOf(std::move(copied)));
   return ready() ? absl::OkStatus() : Flush();
-}
-
-void BulkLink::Queue(Piece piece) {
-  unsent_bytes_ += piece.bytes.size();
-  unsent_.push_back(std::move(piece));
 }
 
 absl::Status BulkLink::Flush() {

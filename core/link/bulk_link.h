@@ -33,7 +33,7 @@ class BulkLink final : public Link {
   absl::Status Flush() override;
   bool Close() override;
   int bell() const override { return socket_.fd(); }
-  bool is_socket() const override { return true; }
+  Carriage carriage() const override { return Carriage::kSocket; }
   bool MaySleep(bool reads) override;
   bool may_oversleep() const override { return socket_.expects_much(); }
   bool Awake(bool) override { return !socket_.ended(); }
@@ -49,7 +49,6 @@ class BulkLink final : public Link {
   absl::Status Begin(Lander lander);
   // Reads for the message in hand, and on into `ahead_`. False if nothing has come.
   bool Receive();
-  void Queue(Piece piece);
 
   Socket socket_;
   std::deque<Piece> unsent_;

@@ -35,9 +35,8 @@ class Link {
 
   // Readable when there may be news.
   virtual int bell() const = 0;
-  // Whether the bell is the data's own socket. Room then shows as its being writable, and data
-  // lands where it belongs if its header has gone ahead.
-  virtual bool is_socket() const { return false; }
+  // With kSocket, the bell is the data's own socket, and room shows as its being writable.
+  virtual Carriage carriage() const { return Carriage::kBuffered; }
   // Asks to be woken for room to write in, and if `reads` for a message. False if there is news.
   virtual bool MaySleep(bool reads) = 0;
   // Whether it should be read now and then, even if the bell is silent. A socket that is short

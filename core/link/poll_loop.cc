@@ -36,7 +36,9 @@ PollLoop::~PollLoop() {
 
 absl::Status PollLoop::Add(const std::shared_ptr<Stream>& stream, const Link& link) {
   MutexLock lock(mutex_);
-  epoll_event event = {link.is_socket() ? EPOLLIN | EPOLLOUT | EPOLLET : EPOLLIN, {stream.get()}};
+  epoll_event event = {
+      link.carriage() == Carriage::kSocket ? EPOLLIN | EPOLLOUT | EPOLLET : EPOLLIN,
+      {stream.get()}};
   if (epoll_ctl(poller_.get(), EPOLL_CTL_ADD, link.bell(), &event) != 0)
     return SystemError("cannot wait for a link");
   streams_.emplace(stream.get(), stream);

@@ -36,6 +36,9 @@ const BIO_METHOD* Appender() {
 
 }  // namespace
 
+// A run that is fetched, and a string that has grown by doubling to hold one that is sealed.
+const size_t Socket::kTlsBufferBytes = 3 * kTlsRunBytes;
+
 Socket::Socket(Descriptor connection, std::shared_ptr<ssl_st> tls, std::string preface)
     : connection_(std::move(connection)), tls_(std::move(tls)), unsent_(std::move(preface)) {
   if (!tls_) return;

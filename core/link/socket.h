@@ -17,6 +17,9 @@ namespace headrace {
 // writes carry the handshake along. Not thread-safe.
 class Socket {
  public:
+  // About the most that TLS holds.
+  static const size_t kTlsBufferBytes;
+
   // `connection` does not block, and may still be connecting. `tls` is null, or set up for its
   // role. `preface` goes first, in the clear.
   Socket(Descriptor connection, std::shared_ptr<ssl_st> tls, std::string preface = "");

@@ -7,9 +7,6 @@
 namespace headrace {
 namespace {
 
-// Below this, a slice of its own costs more than a copy.
-constexpr size_t kMinReferredBytes = 2 * kKiB;
-
 grpc::Slice ReferTo(Piece piece) {
   using Owner = std::shared_ptr<const void>;
   return {const_cast<std::byte*>(piece.bytes.data()), piece.bytes.size(),
@@ -32,18 +29,11 @@ absl::StatusOr<IncomingMessage> FromByteBuffer(grpc::ByteBuffer& buffer,
 
 grpc::ByteBuffer ToByteBuffer(OutgoingMessage message) {
   const size_t data_bytes = SizesOf(message).data;
-  std::string copied = std::move(message.fields) + DataFieldPrefix(data_bytes);
   std::vector<grpc::Slice> slices;
-  for (Piece& piece : message.data) {
-    if (piece.bytes.size() < kMinReferredBytes) {
-      copied.append(reinterpret_cast<const char*>(piece.bytes.data()), piece.bytes.size());
-      continue;
-    }
-    if (!copied.empty()) slices.emplace_back(copied);
-    copied.clear();
+  for (Piece& piece : JoinSmallPieces(std::move(message.fields) + DataFieldPrefix(data_bytes),
+                                      std::move(message.data)))
     slices.push_back(ReferTo(std::move(piece)));
-  }
-  if (!copied.empty() || slices.empty()) slices.emplace_back(copied);
+  if (slices.empty()) slices.emplace_back();
   return {slices.data(), slices.size()};
 }
 

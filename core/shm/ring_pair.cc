@@ -11,12 +11,13 @@ namespace {
 constexpr size_t kHeaderBytes = 4 * kKiB;
 constexpr size_t kLargeBytes = 4 * kLinkMessageBytes;
 constexpr size_t kSmallBytes = 64 * kKiB;
-constexpr size_t kMemoryBytes = kHeaderBytes + kLargeBytes + kSmallBytes;
 
 constexpr uint32_t kWantsMessage = 1;
 constexpr uint32_t kWantsRoom = 2;
 
 }  // namespace
+
+const size_t RingPair::kMemoryBytes = kHeaderBytes + kLargeBytes + kSmallBytes;
 
 // Each is by the end that writes, or that sleeps.
 struct RingPair::Header {
@@ -32,7 +33,7 @@ absl::StatusOr<Descriptor> RingPair::CreateMemory() {
 
 absl::StatusOr<std::unique_ptr<Mapping>> RingPair::Map(const Descriptor& memory) {
   struct stat facts{};
-  if (fstat(memory.get(), &facts) != 0 || facts.st_size != kMemoryBytes)
+  if (fstat(memory.get(), &facts) != 0 || std::cmp_not_equal(facts.st_size, kMemoryBytes))
     return FailedPrecondition("the rings have another layout");
   return Mapping::Create(memory.get(), kMemoryBytes, Mapping::Mode::kShared);
 }

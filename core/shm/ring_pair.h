@@ -22,6 +22,8 @@ class RingPair final : public Link {
   // Whether the batches go to the daemon. They have the larger ring.
   enum class Flow { kPush, kPop };
 
+  static const size_t kMemoryBytes;
+
   static absl::StatusOr<Descriptor> CreateMemory();
   static absl::StatusOr<std::unique_ptr<Mapping>> Map(const Descriptor& memory);
 

@@ -84,11 +84,19 @@ bool Marks::CatchUp(const Marks& goal, Changes& changes, int64_t& budget) {
     constexpr int64_t kNumbersBytes = 64;
     budget -= kNumbersBytes + Describe(from, to, change);
   };
-  if (root_ != goal.root_ || latest_slot_ != goal.latest_slot_) {
-    Compare(Whole().get(), goal.Whole().get(), 1, note);
-  } else if (latest_slot_ && latest_ != goal.latest_) {
-    note(*latest_slot_, latest_, goal.latest_);
-  }
+  // The trees lack the latest marks, and adding those would take allocations.
+  Compare(root_.get(), goal.root_.get(), 1, [&](uint32_t slot, const Mark& from, const Mark& to) {
+    if (slot != latest_slot_ && slot != goal.latest_slot_) note(slot, from, to);
+  });
+  const Mark none;
+  const auto compare_at = [&](uint32_t slot) {
+    const Mark *from = Find(slot), *to = goal.Find(slot);
+    if (from == nullptr) from = &none;
+    if (to == nullptr) to = &none;
+    if (*from != *to) note(slot, *from, *to);
+  };
+  if (latest_slot_) compare_at(*latest_slot_);
+  if (goal.latest_slot_ && goal.latest_slot_ != latest_slot_) compare_at(*goal.latest_slot_);
   if (whole) *this = goal;
   for (int i = first; !whole && i < changes.size(); ++i) {
     const Mark* mark = goal.Find(changes[i].slot());

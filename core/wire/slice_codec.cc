@@ -98,6 +98,28 @@ std::string HeadOf(const OutgoingMessage& message) {
   return std::string(reinterpret_cast<const char*>(&sizes), sizeof(sizes)) + message.fields;
 }
 
+std::vector<Piece> JoinSmallPieces(std::string head, std::vector<Piece> data) {
+  constexpr size_t kMinReferredBytes = 2 * kKiB;
+  std::vector<Piece> joined;
+  joined.reserve(data.size() + 1);
+  const auto close_head = [&] {
+    if (head.empty()) return;
+    auto owner = std::make_shared<const std::string>(std::exchange(head, {}));
+    const ByteSpan bytes = std::as_bytes(std::span(*owner));
+    joined.push_back({bytes, std::move(owner)});
+  };
+  for (Piece& piece : data) {
+    if (piece.bytes.size() < kMinReferredBytes) {
+      head.append(reinterpret_cast<const char*>(piece.bytes.data()), piece.bytes.size());
+    } else {
+      close_head();
+      joined.push_back(std::move(piece));
+    }
+  }
+  close_head();
+  return joined;
+}
+
 std::string DataFieldPrefix(size_t data_bytes) {
   if (data_bytes == 0) return "";
   std::string prefix(1, kDataTag);

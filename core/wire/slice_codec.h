@@ -35,6 +35,10 @@ inline constexpr size_t kMaxMessageBytes = 16 * kMiB;
 // The most that the other fields of one message may take.
 inline constexpr size_t kMaxFieldBytes = 2 * kMiB;
 
+// What a stream's messages go through. Rings and striped connections have buffers of their own. On
+// one socket, data lands where it belongs if its header has gone ahead.
+enum class Carriage { kGrpc, kBuffered, kSocket };
+
 struct IncomingMessage {
   std::string fields;  // Every other field, still encoded.
   SpanReader data;     // Points into the input.
@@ -64,6 +68,10 @@ struct MessageSizes {
 MessageSizes SizesOf(const OutgoingMessage& message);
 // Those, and then its fields.
 std::string HeadOf(const OutgoingMessage& message);
+
+// `head` and then `data`, with neighbours that are too small to be worth a part of their own
+// copied together. No piece is empty.
+std::vector<Piece> JoinSmallPieces(std::string head, std::vector<Piece> data);
 
 // The tag and length that go between `fields` and `data_bytes` bytes of data.
 std::string DataFieldPrefix(size_t data_bytes);

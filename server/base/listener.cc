@@ -140,8 +140,8 @@ bool Listener::Admit(int socket, const std::string& peer) {
   if (const Time now = Clock::now(); now >= next_warning_) {
     next_warning_ = now + kWarningInterval;
     LOG(WARNING) << "Refusing connections from " << peer << ": " << connections_.size()
-                 << " are open. --max_connections is " << max_connections_
-                 << ", of which one address gets half";
+                 << " are open. --max_connections, --memory_limit and ulimit -n allow "
+                 << max_connections_ << ", of which one address gets half";
   }
   return false;
 }

@@ -19,9 +19,8 @@ class StreamSession {
 
   virtual ~StreamSession() = default;
 
-  // A Link carries its messages from now on. On a socket, the data of a large batch is to follow
-  // its header in other messages.
-  virtual void UseLink(bool /*is_socket*/) {}
+  // A Link carries its messages from now on.
+  virtual void UseLink(Carriage) {}
   // See Link::Lander. It is asked once the last message is digested.
   virtual Targets Landing(size_t /*bytes*/) { return {}; }
   // The message's data must stay valid until Digest() has returned true.

@@ -320,6 +320,7 @@ cc_library(
 cc_library(
     name = "member",
     deps = [
+        ":amount",
         "//proto/headrace/v1:channel",
         "//server/base:chain",
         "@system//:absl",

@@ -22,10 +22,14 @@ uint64_t CountIn(Amount amount, uint64_t bytes) {
   return std::min(amount.batches, amount.bytes / std::max<uint64_t>(bytes, 1));
 }
 
+bool WantsTopUp(const Account& account) { return account.ahead && !account.far_ahead; }
+
 }  // namespace
 
 void Admission::Open(Account& account) {
   accounts_.push_back(&account);
+  by_slot_[account.slot] = &account;
+  leads_known_ = false;
   account.on_grpc = true;
   ++on_grpc_;
 }
@@ -37,17 +41,19 @@ void Admission::Close(Account& account) {
   GiveUp(account);
   EndUpload(account);
   std::erase(accounts_, &account);
+  absl::erase_if(by_slot_, [&](const auto& entry) { return entry.second == &account; });
   changed_.Set(account, false);
   ReviewShares();
 }
 
 void Admission::Resize(uint64_t bytes) {
   capacity_.bytes = bytes;
+  leads_known_ = false;
   ReviewShares();
 }
 
 void Admission::ReviewShares() {
-  for (Account* account : accounts_) to_top_up_.Set(*account, account->ahead);
+  for (Account* account : accounts_) to_top_up_.Set(*account, WantsTopUp(*account));
 }
 
 void Admission::Ask(Account& account, uint64_t bytes, bool ahead, bool hungry) {
@@ -57,13 +63,11 @@ void Admission::Ask(Account& account, uint64_t bytes, bool ahead, bool hungry) {
   largest_bytes_ = std::max(largest_bytes_, bytes);
   account.in_line = true;
   account.ahead = ahead;
-  line_.push_back(&account);
   File(account);
 }
 
 void Admission::GiveUp(Account& account) {
   reserved_ -= account.credit;
-  if (account.in_line) std::erase(line_, &account);
   account.credit = account.granted = {};
   account.batch_bytes = 0;
   account.in_line = account.earmarked = account.ahead = account.hungry = account.recalled = false;
@@ -89,41 +93,53 @@ void Admission::EndUpload(Account& account) {
 }
 
 void Admission::Serve(Amount stored, absl::FunctionRef<bool()> stalled) {
-  ServeLine(stored, nullptr, stalled);
+  contended_ = false;
+  ServeLine(stored, stalled);
 }
 
-void Admission::Serve(Amount stored, const Turns& turns, uint32_t ranks,
+void Admission::Serve(Amount stored, Turns& turns, uint32_t ranks,
                       absl::FunctionRef<bool()> stalled) {
-  const auto due = turns.due() == nullptr
-                       ? line_.end()
-                       : std::ranges::find(line_, turns.due()->slot, &Account::slot);
+  ReviewLeads(turns);
+  const auto due = turns.due() == nullptr ? by_slot_.end() : by_slot_.find(turns.due()->slot);
   const Amount staged = turns.staged();
   if (staged.batches == 0) contended_ = false;
-  if (due != line_.end()) {
-    const Amount wanted = {1, (*due)->batch_bytes};
+  if (due != by_slot_.end() && due->second->in_line) {
+    const Amount wanted = {1, due->second->batch_bytes};
     if (!capacity_.Covers(stored + reserved_ + wanted) &&
         !(capacity_.Covers(stored - staged + wanted) && stalled())) {
       contended_ = true;
       recalling_ = false;
       return Recall(stored + wanted);
     }
-    Admit(**due, 1);
+    Admit(*due->second, 1);
   }
   // A rank may ask for its next batch before another has let go of its last.
   const uint64_t spare = CountIn(capacity_, largest_bytes_) >= 4 * ranks ? 2 * ranks : ranks;
-  const Amount least = staged + Amount{spare, spare * largest_bytes_};
-  ServeLine({std::max(stored.batches, least.batches), std::max(stored.bytes, least.bytes)}, &turns,
-            [] { return true; });
+  ServeLine(Most(stored, staged + Amount{spare, spare * largest_bytes_}), [] { return true; });
 }
 
-void Admission::ServeLine(Amount stored, const Turns* turns, absl::FunctionRef<bool()> stalled) {
+void Admission::ReviewLeads(Turns& turns) {
+  const auto review = [&](Account& account) {
+    const bool far_ahead = turns.FarAhead(account.slot, capacity_);
+    if (far_ahead == account.far_ahead) return;
+    lines_[std::exchange(account.far_ahead, far_ahead)].Set(account, false);
+    File(account);
+  };
+  const bool took_all = turns.TakeChanged([&](uint32_t slot) {
+    if (const auto found = by_slot_.find(slot); found != by_slot_.end()) review(*found->second);
+  });
+  if (std::exchange(leads_known_, true) && took_all) return;
+  for (Account* account : accounts_) review(*account);
+}
+
+Account* Admission::First() const {
+  return lines_[0].front() != nullptr ? lines_[0].front() : lines_[1].front();
+}
+
+void Admission::ServeLine(Amount stored, absl::FunctionRef<bool()> stalled) {
   recalling_ = false;
-  for (size_t next = 0; next < line_.size();) {
-    Account& first = *line_[next];
-    if (turns != nullptr && contended_ && turns->FarAhead(first.slot, capacity_)) {
-      ++next;
-      continue;
-    }
+  while (First() != nullptr && !(contended_ && First()->far_ahead)) {
+    Account& first = *First();
     const Amount wanted = {1, first.batch_bytes};
     if (!capacity_.Covers(stored + reserved_ + wanted)) return Recall(stored + wanted);
     const uint64_t turn = TurnOf(first);
@@ -133,24 +149,23 @@ void Admission::ServeLine(Amount stored, const Turns* turns, absl::FunctionRef<b
     if (turn > kBatchesPerTurn && free < turn && mostly_stored && !stalled()) return;
     Admit(first, std::min(turn, free));
   }
-  if (capacity_.Covers(stored + reserved_)) GrantAhead(capacity_ - stored - reserved_, turns);
+  if (capacity_.Covers(stored + reserved_)) GrantAhead(capacity_ - stored - reserved_);
 }
 
 void Admission::Admit(Account& account, uint64_t batches) {
-  line_.erase(std::ranges::find(line_, &account));
   account.in_line = false;
   account.earmarked = true;
   Grant(account, {batches, batches * account.batch_bytes});
 }
 
 std::optional<uint64_t> Admission::first_in_line() const {
-  if (line_.empty()) return std::nullopt;
-  return line_.front()->batch_bytes;
+  return First() != nullptr ? std::optional(First()->batch_bytes) : std::nullopt;
 }
 
 // Many producers that take turns at single batches spend more on the turns than on the batches.
 uint64_t Admission::TurnOf(const Account& first) const {
-  if (!first.hungry || line_.size() == 1) return 1;
+  const bool alone = Line::After(first) == nullptr && lines_[!first.far_ahead].front() == nullptr;
+  if (!first.hungry || alone) return 1;
   if (on_grpc_ > kCrowd && reserved_.bytes >= kCrowdCreditBytes) return 1;
   const uint64_t places = CountIn(capacity_, first.batch_bytes);
   const uint64_t long_turn = std::min(CountIn(kLongTurn, first.batch_bytes), places / 64);
@@ -170,7 +185,8 @@ void Admission::File(Account& account) {
   const bool holds = account.credit != Amount{} && !account.earmarked;
   holders_ += static_cast<size_t>(holds) - static_cast<size_t>(std::exchange(account.holds, holds));
   to_recall_.Set(account, holds && !account.recalled);
-  to_top_up_.Set(account, account.ahead);
+  to_top_up_.Set(account, WantsTopUp(account));
+  lines_[account.far_ahead].Set(account, account.in_line);
   changed_.Set(account, true);
 }
 
@@ -184,7 +200,7 @@ void Admission::Recall(Amount needed) {
   }
 }
 
-void Admission::GrantAhead(Amount free, const Turns* turns) {
+void Admission::GrantAhead(Amount free) {
   const uint64_t sharers = accounts_.size();
   Amount shared = capacity_;
   if (on_grpc_ > kCrowd) shared.bytes = std::min(shared.bytes, kCrowdCreditBytes);
@@ -199,7 +215,6 @@ void Admission::GrantAhead(Amount free, const Turns* turns) {
     }
     const uint64_t count = std::min(CountIn(free, size) / sharers, fair - held);
     if (count == 0) return;
-    if (turns != nullptr && turns->FarAhead(account->slot, capacity_)) continue;
     // Credit left over from batches of other sizes counts towards the new total.
     const auto missing = [](uint64_t goal, uint64_t has) { return goal - std::min(goal, has); };
     Grant(*account, {missing(held + count, account->credit.batches),

@@ -1,10 +1,11 @@
 #ifndef HEADRACE_SERVER_CHANNEL_ADMISSION_H_
 #define HEADRACE_SERVER_CHANNEL_ADMISSION_H_
 
-#include <deque>
+#include <array>
 #include <optional>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "server/base/chain.h"
 #include "server/channel/amount.h"
@@ -31,6 +32,8 @@ struct Account {
   bool hungry = false;     // It spent all that its last turn brought.
   bool recalled = false;   // It should give its credit up.
   bool holds = false;      // It has credit that could be recalled.
+  bool far_ahead = false;  // See Turns.
+  ChainLink<Account> line_link;
   ChainLink<Account> changed_link;
   ChainLink<Account> recall_link;
   ChainLink<Account> top_up_link;
@@ -68,7 +71,7 @@ class Admission {
   // The same in a fixed order. The producer whose turn it is comes first, and the others leave room
   // for a round or two. Should that not do, as when a batch is larger than any before, it gets room
   // beyond the capacity if the consumers are `stalled`.
-  void Serve(Amount stored, const Turns& turns, uint32_t ranks, absl::FunctionRef<bool()> stalled);
+  void Serve(Amount stored, Turns& turns, uint32_t ranks, absl::FunctionRef<bool()> stalled);
 
   // The next account that has changed since it was last returned, or null.
   const Account* TakeChanged() { return changed_.PopFront(); }
@@ -81,8 +84,12 @@ class Admission {
   bool recalling() const { return recalling_; }
 
  private:
-  // `turns` may be null.
-  void ServeLine(Amount stored, const Turns* turns, absl::FunctionRef<bool()> stalled);
+  using Line = Chain<Account, &Account::line_link>;
+
+  void ReviewLeads(Turns& turns);
+  // Null if nobody waits.
+  Account* First() const;
+  void ServeLine(Amount stored, absl::FunctionRef<bool()> stalled);
   void Admit(Account& account, uint64_t batches);
   uint64_t TurnOf(const Account& first) const;
   void Grant(Account& account, Amount amount);
@@ -90,18 +97,21 @@ class Admission {
   void File(Account& account);
   void ReviewShares();
   void Recall(Amount needed);
-  void GrantAhead(Amount free, const Turns* turns);
+  void GrantAhead(Amount free);
 
   Amount capacity_;
   Amount reserved_;
   std::vector<Account*> accounts_;
-  std::deque<Account*> line_;
+  absl::flat_hash_map<uint32_t, Account*> by_slot_;
+  // Those that are far ahead have the second, and go last.
+  std::array<Line, 2> lines_;
+  bool leads_known_ = false;
   Amount uploading_;
   size_t holders_ = 0;
   size_t on_grpc_ = 0;
   Chain<Account, &Account::changed_link> changed_;
   Chain<Account, &Account::recall_link> to_recall_;
-  // Those that are `ahead`, and not known to have their share.
+  // Those that are `ahead`, and neither far ahead nor known to have their share.
   Chain<Account, &Account::top_up_link> to_top_up_;
   bool recalling_ = false;
   uint64_t largest_bytes_ = 0;

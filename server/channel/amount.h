@@ -1,6 +1,7 @@
 #ifndef HEADRACE_SERVER_CHANNEL_AMOUNT_H_
 #define HEADRACE_SERVER_CHANNEL_AMOUNT_H_
 
+#include <algorithm>
 #include <cstdint>
 
 namespace headrace::server {
@@ -18,6 +19,11 @@ struct Amount {
 
   bool Covers(Amount other) const { return batches >= other.batches && bytes >= other.bytes; }
 };
+
+// In each measure.
+inline Amount Most(Amount a, Amount b) {
+  return {std::max(a.batches, b.batches), std::max(a.bytes, b.bytes)};
+}
 
 }  // namespace headrace::server
 

@@ -220,6 +220,11 @@ uint64_t Channel::TakeDropToTell(uint32_t ended_epoch) {
 }
 
 void Channel::Settle(Member* actor) {
+  if (actor == nullptr) outlook_.reset();
+  FollowThrough(actor);
+}
+
+void Channel::FollowThrough(Member* actor) {
   if (const auto drop = queue_->first_drop(); drop && !std::exchange(drop_logged_, true)) {
     LOG(WARNING) << "Channel " << name_ << " has dropped " << drop->batches
                  << " batches that filled no round at the end of epoch " << drop->epoch
@@ -238,7 +243,7 @@ void Channel::Settle(Member* actor) {
     mutex.AssertHeld();
     return queue_->Stalled();
   };
-  if (const Turns* turns = queue_->turns(); turns != nullptr && !draining_) {
+  if (Turns* turns = queue_->turns(); turns != nullptr && !draining_) {
     admission_.Serve(Occupied(), *turns, options_.ranks(), stalled);
   } else if (!draining_) {
     admission_.Serve(Occupied(), stalled);
@@ -254,9 +259,10 @@ void Channel::WakeMembers(Member* actor) {
     mutex.AssertHeld();
     if (member != actor) Review(*member, /*acting=*/false);
   };
-  const Outlook outlook = {queue_->supply(), arena_id_, queue_->open(), queue_->exhausted(),
-                           has_unaware()};
-  const bool concerns_all = std::exchange(outlook_, outlook) != outlook || actor == nullptr;
+  const Outlook outlook = {queue_->supply(),    arena_id_,     queue_->open(),
+                           queue_->exhausted(), has_unaware(), FullBecauseOf(most_held_)};
+  const bool concerns_all = std::exchange(outlook_, outlook) != outlook || outlook.may_deadlock;
+  if (concerns_all) most_held_ = {};
   while (const Account* account = admission_.TakeChanged()) review(account->member);
   for (Group& group : queue_->groups())
     group.Rouse(outlook.supply, [&](const Reader& reader) { review(reader.member); });
@@ -272,6 +278,7 @@ void Channel::WakeMembers(Member* actor) {
 void Channel::Review(Member& member, bool acting) {
   member.WakeIfNeeded(acting);
   watchful_.Set(member, member.Watchful());
+  most_held_ = Most(most_held_, member.HeldWhileWaiting());
   CountWaiting(member, member.Waiting());
 }
 

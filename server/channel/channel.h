@@ -107,6 +107,10 @@ class Channel : public std::enable_shared_from_this<Channel> {
   bool Crowded(uint32_t slot) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   // RESOURCE_EXHAUSTED if that has reached twice its bound, as consumers would free none.
   absl::Status CheckOverhead() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  // Whether the next batch cannot enter until a consumer that holds so much acknowledges.
+  bool FullBecauseOf(Amount held) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    return queue_->FullBecauseOf(held, admission_.first_in_line().value_or(1), capacity());
+  }
 
   // These also give the change to the log, if there is one.
   absl::Status Accept(const std::string& producer_id, Payload payload, BatchExtras extras)
@@ -153,12 +157,15 @@ class Channel : public std::enable_shared_from_this<Channel> {
     bool open = false;
     bool exhausted = false;
     bool has_unaware = false;
+    bool may_deadlock = false;
     friend bool operator==(const Outlook&, const Outlook&) = default;
   };
 
   Channel(std::string name, std::string incarnation_id, const v1::ChannelOptions& options,
           uint32_t earlier_ranks);
 
+  // Settle(), for a change that concerns all only if it shows in the outlook. `actor` may be null.
+  void FollowThrough(Member* actor) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   void WakeMembers(Member* actor) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   void Review(Member& member, bool acting) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   void CountWaiting(Member& member, bool waiting) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
@@ -209,7 +216,9 @@ class Channel : public std::enable_shared_from_this<Channel> {
   bool abandoned_ ABSL_GUARDED_BY(mutex) = false;
   std::vector<Member*> members_ ABSL_GUARDED_BY(mutex);
   Chain<Member, &Member::watch_link_> watchful_ ABSL_GUARDED_BY(mutex);
-  // As all members last saw it. Empty once one has come or gone.
+  // No member's HeldWhileWaiting() is more.
+  Amount most_held_ ABSL_GUARDED_BY(mutex);
+  // As all members last saw it. Empty if all are to be looked at, as once one has come or gone.
   std::optional<Outlook> outlook_ ABSL_GUARDED_BY(mutex);
   absl::Status closed_ ABSL_GUARDED_BY(mutex);
   bool draining_ ABSL_GUARDED_BY(mutex) = false;

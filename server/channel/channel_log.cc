@@ -194,7 +194,7 @@ void Channel::WriteSteps() {
   if (!carries_on) RollBack(outcome.failure);
   writing_since_.reset();
   writer_changed_.NotifyAll();
-  Settle();
+  outcome.failure.ok() ? FollowThrough(nullptr) : Settle();
 }
 
 // Nobody has heard of what is not stored, so to its clients this is a restart of the daemon. Only

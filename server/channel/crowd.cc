@@ -29,6 +29,7 @@ void Crowd::Update(Reader& reader) {
   };
   waiting_.Move(reader.counted.waiting, epoch_if(reader.waiting));
   wanting_.Move(reader.counted.wanting, epoch_if(reader.wants()));
+  wanters_.Set(reader, reader.counted.wanting.has_value());
   const bool holds = reader.untaken() > 0;
   untaken_.Move(reader.counted.untaken,
                 holds && reader.first_untaken().kind == Handout::Kind::kBatch
@@ -46,6 +47,7 @@ void Crowd::Remove(Reader& reader) {
   wanting_.Move(reader.counted.wanting, std::nullopt);
   untaken_.Move(reader.counted.untaken, std::nullopt);
   resting(reader.rest).Set(reader, false);
+  wanters_.Set(reader, false);
 }
 
 }  // namespace headrace::server

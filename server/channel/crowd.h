@@ -33,6 +33,7 @@ class Crowd {
     absl::InlinedVector<std::pair<uint32_t, uint32_t>, 2> counts_;
   };
   using Resting = Chain<Reader, &Reader::rest_link>;
+  using Wanters = Chain<Reader, &Reader::want_link>;
 
   // Follows every change to a reader.
   void Update(Reader& reader);
@@ -45,12 +46,15 @@ class Crowd {
   const Tally& untaken() const { return untaken_; }
   // The idle readers, longest first. One that is taken out is back after its next Update().
   Resting& resting(Reader::Rest rest) { return resting_[static_cast<size_t>(rest)]; }
+  // Likewise, those that are counted in wanting().
+  Wanters& wanters() { return wanters_; }
 
  private:
   Tally waiting_;
   Tally wanting_;
   Tally untaken_;
   std::array<Resting, 3> resting_;
+  Wanters wanters_;
 };
 
 }  // namespace headrace::server

@@ -281,23 +281,21 @@ void Group::Restart(Position position) {
 
 bool Group::AnyHasRead() const { return std::ranges::any_of(seats_, &Seat::has_read); }
 
-bool Group::Shared(const Reader& reader) const {
-  return shared() || reader.takes != seats_[reader.lane].takes;
-}
-
-bool Group::HeldUp() const {
-  return std::ranges::any_of(seats_, [this](const Seat& seat) {
-    return std::ranges::any_of(seat.readers, [this](const Reader* reader) {
-      return reader->wants() && !ledger_.FirstReady(reader->lane);
-    });
-  });
+bool Group::HeldUp() {
+  if (lanes() == 1) return crowd_.wanting().first() && !ledger_.FirstReady(0);
+  // Only a reader's own acts empty its lane, and each of those puts it back.
+  for (Crowd::Wanters& wanters = crowd_.wanters(); wanters.front() != nullptr; wanters.PopFront()) {
+    if (!ledger_.FirstReady(wanters.front()->lane)) return true;
+  }
+  return false;
 }
 
 bool Group::HasTakenAll() const {
+  if (crowd_.untaken().first()) return false;
   for (uint32_t lane = 0; lane < lanes(); ++lane) {
     if (ledger_.FirstReady(lane)) return false;
   }
-  return !crowd_.untaken().first();
+  return true;
 }
 
 void Group::ForEachReader(absl::FunctionRef<void(Reader&)> visit) {

@@ -90,11 +90,13 @@ class Group {
   // Whether its consumers have taken or skipped anything, since the daemon started or restarted it.
   bool HasRead(uint32_t lane) const { return seats_[lane].has_read; }
   bool AnyHasRead() const;
-  // Whether another consumer has its lane too, or has taken batches of it.
-  bool Shared(const Reader& reader) const;
+  // Whether another consumer has taken batches of its lane. That stays so until a restart.
+  bool HasGaps(const Reader& reader) const { return reader.takes != seats_[reader.lane].takes; }
+  // Whether that is so, or another has its lane too.
+  bool Shared(const Reader& reader) const { return shared() || HasGaps(reader); }
   // Whether a reader waits for a batch that has yet to come. It, or a rank that it is in step with,
   // may keep others until then.
-  bool HeldUp() const;
+  bool HeldUp();
   // Whether every lane has taken all of its batches.
   bool HasTakenAll() const;
 

@@ -57,7 +57,10 @@ void Ledger::Acknowledge(Position position, uint32_t lane) {
 }
 
 void Ledger::Pass(uint32_t lane, Position position) {
-  lanes_[lane].passed = std::max(lanes_[lane].passed, position);
+  if (position <= lanes_[lane].passed) return;
+  if (std::exchange(lanes_[lane].passed, position) != passed_ || --last_lanes_ > 0) return;
+  passed_ = std::ranges::min_element(lanes_, {}, &Lane::passed)->passed;
+  last_lanes_ = std::ranges::count(lanes_, passed_, &Lane::passed);
 }
 
 void Ledger::Skip(uint32_t lane, Position from, Position to) {
@@ -72,7 +75,7 @@ void Ledger::Skip(uint32_t lane, Position from, Position to) {
 }
 
 void Ledger::Reopen(uint32_t lane) {
-  lanes_[lane].passed = Passed();
+  last_lanes_ += std::exchange(lanes_[lane].passed, passed_) != passed_;
   rounds_.ForEach([&](Position position, Round& round) {
     if (lane >= round.deliveries.size() ||
         round.deliveries[lane].state != DeliveryState::kAcknowledged)
@@ -100,12 +103,6 @@ void Ledger::SettleAll() {
 
 Position Ledger::NextFor(uint32_t lane) const {
   return std::min(lanes_[lane].passed, FirstReady(lane).value_or(lanes_[lane].passed));
-}
-
-Position Ledger::Passed() const {
-  Position least = lanes_.front().passed;
-  for (const Lane& each : lanes_) least = std::min(least, each.passed);
-  return least;
 }
 
 Position Ledger::Floor() const {

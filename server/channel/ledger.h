@@ -24,7 +24,8 @@ class Ledger {
     bool repeat;
   };
 
-  Ledger(uint32_t lanes, Position start) : lanes_(lanes, Lane{.passed = start}) {}
+  Ledger(uint32_t lanes, Position start)
+      : lanes_(lanes, Lane{.passed = start}), passed_(start), last_lanes_(lanes) {}
 
   // Adds a round that has a batch for the first `lanes` lanes.
   void AddRound(Position position, uint32_t lanes, Amount amount);
@@ -54,7 +55,7 @@ class Ledger {
   // Where a new consumer of this lane would start.
   Position NextFor(uint32_t lane) const;
   // Every lane is past this.
-  Position Passed() const;
+  Position Passed() const { return passed_; }
   // Where a restarted job would start.
   Position Floor() const;
   bool Awaits(Position position) const { return rounds_.Find(position) != nullptr; }
@@ -81,6 +82,8 @@ class Ledger {
 
   RoundMap<Round> rounds_;
   std::vector<Lane> lanes_;
+  Position passed_;
+  size_t last_lanes_;  // Those that are no further than that.
   std::vector<Position> settled_;
 };
 

@@ -4,6 +4,7 @@
 #include "absl/status/status.h"
 #include "headrace/v1/channel.pb.h"
 #include "server/base/chain.h"
+#include "server/channel/amount.h"
 
 namespace headrace::server {
 
@@ -18,7 +19,10 @@ class Member {
   // so what it has to say will be collected anyway.
   virtual void WakeIfNeeded(bool acting) = 0;
   // Whether any change to the channel could concern it. Only its own acts may make this true.
-  virtual bool Watchful() const = 0;
+  virtual bool Watchful() const { return false; }
+  // What a consumer that waits has yet to acknowledge, which may come to keep a producer out. Only
+  // its own acts may raise it.
+  virtual Amount HeldWhileWaiting() const { return {}; }
   // Leaves the channel, and ends its stream with `status`.
   virtual void End(absl::Status status) = 0;
   // Blocked in a push, or starved in a pop.

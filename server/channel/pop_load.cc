@@ -63,8 +63,9 @@ void PopSession::Tick(Time now) {
   MutexLock lock(channel_.mutex);
   if (channel_.log().has_steps()) channel_.WakeWriter();
   if (outcome_ || load_ == 0) return;
+  const uint64_t roll_call = channel_.ballot().roll_call();
   ReviewVote(now);
-  channel_.Settle();
+  if (channel_.ballot().roll_call() != roll_call) channel_.Settle();
 }
 
 void PopSession::ReviewVote(Time now) {

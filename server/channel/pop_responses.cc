@@ -19,7 +19,7 @@ std::optional<OutgoingMessage> PopSession::Compose() {
   v1::PopResponse& response = *storage;
   OutgoingMessage message;
   if (sending_.remaining() > 0) {
-    sending_.Take(headers_ahead_ ? kPushMessageBytes : ChunkBytes(), message.data);
+    sending_.Take(carriage_ == Carriage::kSocket ? kPushMessageBytes : ChunkBytes(), message.data);
   } else if (!outcome_ && start_) {
     AddStart(response);
   } else if (!outcome_) {
@@ -73,7 +73,10 @@ void PopSession::AddDeliveries(v1::PopResponse& response, std::vector<Piece>& da
     if (!next) return;
     const bool is_batch = next->kind == Handout::Kind::kBatch;
     Progress after;
-    if (tracks_state_ && next->kind != Handout::Kind::kEndOfData) {
+    // With gaps it has no state, and would be sent what all the others' batches have changed.
+    if (tracks_state_ && group_->HasGaps(reader_)) {
+      after.known = false;
+    } else if (tracks_state_ && next->kind != Handout::Kind::kEndOfData) {
       after = queue.ProgressAt(is_batch ? next->position.NextRound() : next->position.NextEpoch());
       // Large states go ahead, in messages of their own.
       if (!sent_marks_.CatchUp(after.marks, *response.mutable_marks(), budget) || budget <= 0)
@@ -88,7 +91,7 @@ void PopSession::AddDeliveries(v1::PopResponse& response, std::vector<Piece>& da
     handout.position.CopyTo(delivery.mutable_position());
     if (is_batch) {
       AddBatch(handout, delivery);
-      if (headers_ahead_ && sending_.remaining() > kMaxJoinedBatchBytes) return;
+      if (carriage_ == Carriage::kSocket && sending_.remaining() > kMaxJoinedBatchBytes) return;
       data_bytes += sending_.Take(ChunkBytes() - data_bytes, data);
     } else if (handout.kind == Handout::Kind::kEndOfEpoch) {
       delivery.set_end_of_epoch(true);
@@ -149,10 +152,9 @@ PopSession::Standing PopSession::CurrentStanding() const {
     standing.roll_call = load_ != 0 ? channel_.ballot().roll_call() : 0;
   }
   if (!outcome_ && reader_.waiting && !group_->loading() && !HasDelivery()) {
-    const std::optional<uint64_t> blocked = channel_.admission().first_in_line();
-    standing.full_of_own_batches =
-        channel_.queue().FullBecauseOf(reader_, blocked.value_or(1), channel_.capacity());
-    standing.producer_blocked = standing.full_of_own_batches && blocked;
+    standing.full_of_own_batches = channel_.FullBecauseOf(reader_.held);
+    standing.producer_blocked =
+        standing.full_of_own_batches && channel_.admission().first_in_line();
   }
   return standing;
 }
@@ -197,10 +199,9 @@ void PopSession::WakeIfNeeded(bool acting) {
   if (!acting && (HasNews() || Stranded())) WakeToCompose();
 }
 
-// Its own batches may come to be what keeps a producer out.
-bool PopSession::Watchful() const {
+Amount PopSession::HeldWhileWaiting() const {
   channel_.mutex.AssertHeld();
-  return reader_.waiting && reader_.held_batches > 0;
+  return reader_.waiting ? reader_.held : Amount{};
 }
 
 bool PopSession::Waiting() const {

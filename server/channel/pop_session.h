@@ -23,10 +23,7 @@ class PopSession final : public ChannelSession {
   static absl::Status ReportLostHost(Registry& registry, const v1::ReportLostHostRequest& request);
   ~PopSession() override;
 
-  void UseLink(bool is_socket) override {
-    linked_ = true;
-    headers_ahead_ = is_socket;
-  }
+  void UseLink(Carriage carriage) override { carriage_ = carriage; }
   void Receive(IncomingMessage message) override;
   bool Digest() override;
   void EndOfInput() override;
@@ -34,7 +31,7 @@ class PopSession final : public ChannelSession {
 
   Role role() const override { return Role::kConsumer; }
   void WakeIfNeeded(bool acting) override;
-  bool Watchful() const override;
+  Amount HeldWhileWaiting() const override;
   void End(absl::Status status) override;
   bool Waiting() const override;
   bool Busy() const override;
@@ -95,7 +92,9 @@ class PopSession final : public ChannelSession {
   // See v1.PopResponse.Start.load.
   uint64_t OwnLoad() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
 
-  size_t ChunkBytes() const { return linked_ ? kLinkMessageBytes : kChunkBytes; }
+  size_t ChunkBytes() const {
+    return carriage_ == Carriage::kGrpc ? kChunkBytes : kLinkMessageBytes;
+  }
   void AddStart(v1::PopResponse& response) ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   void AddDeliveries(v1::PopResponse& response, std::vector<Piece>& data)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
@@ -111,8 +110,7 @@ class PopSession final : public ChannelSession {
 
   // Only the stream's own thread touches these.
   v1::PopRequest request_;
-  bool linked_ = false;
-  bool headers_ahead_ = false;
+  Carriage carriage_ = Carriage::kGrpc;
   std::string loading_state_;  // The parts so far.
   absl::Status room_;          // Whether the daemon could reopen the channel.
 

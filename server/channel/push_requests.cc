@@ -22,7 +22,7 @@ absl::Status CheckStrings(const Payload& payload) {
 
 }  // namespace
 
-void PushSession::UseLink(bool) {
+void PushSession::UseLink(Carriage) {
   MutexLock lock(channel_.mutex);
   channel_.admission().LeaveGrpc(account_);
 }

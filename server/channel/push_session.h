@@ -23,7 +23,7 @@ class PushSession final : public ChannelSession {
                                                               IncomingMessage first, Wake wake);
   ~PushSession() override;
 
-  void UseLink(bool is_socket) override;
+  void UseLink(Carriage carriage) override;
   Targets Landing(size_t bytes) override;
   void Receive(IncomingMessage message) override;
   bool Digest() override;

@@ -79,15 +79,13 @@ const QueuedBatch& Queue::BatchAt(Position position, uint32_t rank, bool* paddin
   return batches[rank % batches.size()];
 }
 
-bool Queue::FullBecauseOf(const Reader& reader, uint64_t bytes, Amount capacity) const {
+bool Queue::FullBecauseOf(Amount held, uint64_t bytes, Amount capacity) const {
   // The round being filled cannot be handed out until it is whole.
   const Amount needed = {options_.ranks(), filling_.amount.bytes + bytes};
-  return !ended_ && reader.held.batches > 0 && !capacity.Covers(reader.held + needed);
+  return !ended_ && held.batches > 0 && !capacity.Covers(held + needed);
 }
 
-bool Queue::Stalled() const {
-  return rounds_.empty() || std::ranges::any_of(groups_, &Group::HeldUp);
-}
+bool Queue::Stalled() { return rounds_.empty() || std::ranges::any_of(groups_, &Group::HeldUp); }
 
 void Queue::ForEachBatch(absl::FunctionRef<void(QueuedBatch&)> visit) {
   rounds_.ForEach([&](Position, Round& round) {

@@ -61,10 +61,10 @@ class Queue {
 
   // A handed-out batch. A rank past the end of its round gets padding.
   const QueuedBatch& BatchAt(Position position, uint32_t rank, bool* padding) const;
-  // Whether a batch of `bytes` cannot enter until this reader acknowledges.
-  bool FullBecauseOf(const Reader& reader, uint64_t bytes, Amount capacity) const;
+  // Whether a batch of `bytes` cannot enter until a reader that holds so much acknowledges.
+  bool FullBecauseOf(Amount held, uint64_t bytes, Amount capacity) const;
   // Whether consumers will free no room until the round that is filling is whole.
-  bool Stalled() const;
+  bool Stalled();
 
   // These four are in queue_load.cc.
   // What lies before a position that some lane has yet to pass.
@@ -91,6 +91,7 @@ class Queue {
   const stored::Origin& origin() const { return origin_; }
   // Null unless the producers take turns.
   const Turns* turns() const { return roster_.fixed() && !origin_.mixed() ? &turns_ : nullptr; }
+  Turns* turns() { return const_cast<Turns*>(std::as_const(*this).turns()); }
   Supply supply() const { return {next_.epoch, ended_}; }
   bool aborted() const { return abort_reason_.has_value(); }
   Amount stored() const { return stored_; }

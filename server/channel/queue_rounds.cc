@@ -88,12 +88,11 @@ void Queue::TakeTurns(bool ending) {
       Deal(*std::move(staged));
       continue;
     }
-    const auto found = roster_.entries().find(due->id);
-    if (found != roster_.entries().end()) {
-      const stored::Producer& record = found->second.record;
+    if (const Roster::Entry* entry = roster_.FindEntry(due->id)) {
+      const stored::Producer& record = entry->record;
       if (!ending && !record.finished() && record.epoch() <= next_.epoch) return;
       // Only now, so that all hosts of a job have it in the same round.
-      MarkEnded(found->second);
+      MarkEnded(*entry);
     }
     turns_.PassOver();
   }

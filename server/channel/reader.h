@@ -63,6 +63,7 @@ struct Reader {
   // These are its Crowd's.
   enum class Rest { kWanting, kRoomy, kHolding } rest = Rest::kWanting;
   ChainLink<Reader> rest_link;
+  ChainLink<Reader> want_link;
   struct Epochs {
     std::optional<uint32_t> waiting, wanting, untaken;
   } counted;

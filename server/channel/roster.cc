@@ -8,8 +8,19 @@
 namespace headrace::server {
 
 const stored::Producer* Roster::Find(const std::string& id) const {
-  const auto found = entries_.find(id);
-  return found == entries_.end() ? nullptr : &found->second.record;
+  const Entry* entry = FindEntry(id);
+  return entry == nullptr ? nullptr : &entry->record;
+}
+
+const Roster::Entry* Roster::FindEntry(const std::string& id) const {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : found->second;
+}
+
+Roster::Entry& Roster::EntryOf(const std::string& id) {
+  if (const auto found = by_id_.find(id); found != by_id_.end()) return *found->second;
+  auto& [kept_id, entry] = *entries_.try_emplace(id).first;
+  return *(by_id_[kept_id] = &entry);
 }
 
 std::string Roster::IdFor(const std::string& wanted) const {
@@ -89,8 +100,9 @@ absl::StatusOr<stored::Producer> Roster::Enrol(const std::string& id, uint32_t o
 
 void Roster::Put(stored::Producer record, uint32_t open_epoch) {
   if (entries_.size() >= kMaxProducerIds) {
-    std::erase_if(entries_,
-                  [&](const auto& named) { return Forgettable(named.second.record, open_epoch); });
+    std::erase_if(entries_, [&](const auto& named) {
+      return Forgettable(named.second.record, open_epoch) && by_id_.erase(named.first) > 0;
+    });
   }
   const stored::Producer* known = Find(record.id());
   if (known != nullptr && !known->replaced()) record.set_slot(known->slot());
@@ -113,7 +125,7 @@ void Roster::Put(stored::Producer record, uint32_t open_epoch) {
   }
   if (record.total_ranks() > 0) total_ranks_ = record.total_ranks();
 
-  Entry& entry = entries_[record.id()];
+  Entry& entry = EntryOf(record.id());
   Mark::Source source = entry.source ? *entry.source : Mark::Source{record.id()};
   if (record.has_note()) source.note = record.note();
   if (record.epoch() != entry.record.epoch()) source.state_index = 0;
@@ -127,7 +139,7 @@ void Roster::Put(stored::Producer record, uint32_t open_epoch) {
 }
 
 StagedBatch Roster::CountBatch(const std::string& id, BatchExtras extras) {
-  auto& [record, source] = entries_[id];
+  auto& [record, source] = EntryOf(id);
   v1::Dealt& dealt = *record.mutable_dealt();
   // The batches of its round on all daemons, and on this one.
   uint32_t size = 1;

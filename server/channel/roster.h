@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "core/wire/data_state.h"
 #include "server/channel/queued_batch.h"
@@ -41,6 +42,7 @@ class Roster {
 
   // Null for an unknown id. Valid while that producer is attached, or until the next change.
   const stored::Producer* Find(const std::string& id) const;
+  const Entry* FindEntry(const std::string& id) const;
   const std::map<std::string, Entry>& entries() const { return entries_; }
 
   // The id that a producer gets by asking for this one, which may be empty.
@@ -87,10 +89,14 @@ class Roster {
   absl::Status CheckMayJoin(const std::string& id, bool has_place) const;
   bool Forgettable(const stored::Producer& record, uint32_t open_epoch) const;
   uint32_t FreeSlot() const;
+  // Adds it if it is new.
+  Entry& EntryOf(const std::string& id);
   std::vector<std::string> Ids() const;
 
   const v1::ChannelOptions& options_;
   std::map<std::string, Entry> entries_;
+  // The same, for what each batch must look up.
+  absl::flat_hash_map<absl::string_view, Entry*> by_id_;
   std::set<std::string> attached_;
   // Those that a rewind has made it forget, to be named while their places are empty.
   std::vector<std::string> forgotten_;

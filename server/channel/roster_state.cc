@@ -11,7 +11,7 @@ namespace headrace::server {
 namespace {
 
 // 0 for a producer that the state does not list.
-uint64_t CountIn(const v1::DataState& state, const std::string& id) {
+uint64_t CountOf(const v1::DataState& state, const std::string& id) {
   const auto& ids = state.producer_ids();
   const auto found = std::lower_bound(ids.begin(), ids.end(), id);
   return found != ids.end() && *found == id ? state.counts(found - ids.begin()) : 0;
@@ -59,7 +59,7 @@ absl::Status Roster::CheckState(const v1::DataState& state) const {
   uint32_t end = 0;
   for (const auto& [id, entry] : entries_) {
     if (entry.record.replaced()) continue;
-    const uint64_t count = CountIn(state, all.contains(id) || saved.empty() ? id : saved.front());
+    const uint64_t count = CountOf(state, all.contains(id) || saved.empty() ? id : saved.front());
     if (const auto length = LengthOf(entry.record, state.epoch()); length && count > *length) {
       return InvalidArgument("the state is past the end: it has read ", count,
                              " batches of producer ", Quote(id), " in epoch ", state.epoch(),
@@ -84,7 +84,7 @@ std::vector<std::string> Roster::FinishedAt(const v1::DataState& state) const {
         (record.epoch() == state.epoch() + 1 && record.dealt().in_epoch() == 0);
     const bool same_source =
         state.producer_ids().empty() || options_.producers() > 1 || state.producer_ids(0) == id;
-    if (in_last_epoch && same_source && LengthOf(record, state.epoch()) == CountIn(state, id))
+    if (in_last_epoch && same_source && LengthOf(record, state.epoch()) == CountOf(state, id))
       finished.push_back(id);
   }
   return finished;
@@ -93,6 +93,7 @@ std::vector<std::string> Roster::FinishedAt(const v1::DataState& state) const {
 void Roster::MoveTo(const Progress& progress, const std::set<std::string>& finished) {
   forgotten_ = Ids();
   const std::map<std::string, Entry> old = std::exchange(entries_, {});
+  by_id_.clear();
   total_ranks_ = 0;
   const uint32_t epoch = progress.position.epoch;
   const auto put = [&](const std::string& id, std::optional<uint32_t> slot, const Mark& mark) {
@@ -119,7 +120,7 @@ void Roster::MoveTo(const Progress& progress, const std::set<std::string>& finis
     Mark::Source source = mark.source ? *mark.source : Mark::Source{id};
     if (ended) source.state_index = 0;
     Put(std::move(record), epoch);
-    entries_[id].source = std::make_shared<Mark::Source>(std::move(source));
+    EntryOf(id).source = std::make_shared<Mark::Source>(std::move(source));
   };
   progress.marks.ForEach(
       [&](uint32_t slot, const Mark& mark) { put(mark.source->id, slot, mark); });

@@ -21,7 +21,8 @@ void Turns::Arrange(std::vector<Taker> takers) {
   std::ranges::make_heap(takers_, Later);
   double sum = 0;
   for (const Taker& taker : takers_) sum += taker.weight;
-  for (const Taker& taker : takers_) backlogs_[taker.slot].part = taker.weight / sum;
+  for (const Taker& taker : takers_) Touch(taker.slot).part = taker.weight / sum;
+  rearranged_ = true;
 }
 
 void Turns::PassOver() {
@@ -30,14 +31,14 @@ void Turns::PassOver() {
 }
 
 void Turns::Stage(StagedBatch staged) {
-  Backlog& backlog = backlogs_[staged.slot];
+  Backlog& backlog = Touch(staged.slot);
   backlog.amount += {1, staged.batch.bytes};
   staged_ += {1, staged.batch.bytes};
   backlog.batches.push_back(std::move(staged));
 }
 
 std::optional<StagedBatch> Turns::TakeDue() {
-  Backlog& backlog = backlogs_[due()->slot];
+  Backlog& backlog = Touch(due()->slot);
   if (backlog.batches.empty()) return std::nullopt;
   StagedBatch staged = std::move(backlog.batches.front());
   backlog.batches.pop_front();
@@ -67,6 +68,21 @@ bool Turns::FarAhead(uint32_t slot, Amount capacity) const {
   };
   return over(backlog.amount.batches, capacity.batches) ||
          over(backlog.amount.bytes, capacity.bytes);
+}
+
+bool Turns::TakeChanged(absl::FunctionRef<void(uint32_t)> visit) {
+  for (const uint32_t slot : changed_) {
+    backlogs_[slot].changed = false;
+    if (!rearranged_) visit(slot);
+  }
+  changed_.clear();
+  return !std::exchange(rearranged_, false);
+}
+
+Turns::Backlog& Turns::Touch(uint32_t slot) {
+  Backlog& backlog = backlogs_[slot];
+  if (!std::exchange(backlog.changed, true)) changed_.push_back(slot);
+  return backlog;
 }
 
 void Turns::ForEach(absl::FunctionRef<void(StagedBatch&)> visit) {

@@ -41,6 +41,9 @@ class Turns {
   Amount staged() const { return staged_; }
   // Whether a producer has staged over half of its part of the capacity.
   bool FarAhead(uint32_t slot, Amount capacity) const;
+  // Visits the slots for which that may have changed since the last call, at an equal capacity.
+  // False, with no visit, if it may have for all.
+  bool TakeChanged(absl::FunctionRef<void(uint32_t slot)> visit);
   void ForEach(absl::FunctionRef<void(StagedBatch&)> visit);
   void ForEach(absl::FunctionRef<void(const StagedBatch&)> visit) const;
 
@@ -49,10 +52,16 @@ class Turns {
     std::deque<StagedBatch> batches;
     Amount amount;
     double part = 1;
+    bool changed = false;
   };
+
+  // Notes that it is about to change.
+  Backlog& Touch(uint32_t slot);
 
   std::vector<Taker> takers_;  // A heap.
   std::map<uint32_t, Backlog> backlogs_;
+  std::vector<uint32_t> changed_;
+  bool rearranged_ = true;
   Amount staged_;
 };
 

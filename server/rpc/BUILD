@@ -90,6 +90,7 @@ cc_library(
         "//core/wire:methods",
         "//server/access:call_limit",
         "//server/api",
+        "@system//:absl",
         "@system//:grpc",
     ],
 )
@@ -97,9 +98,9 @@ cc_library(
 cc_library(
     name = "stream_loop",
     deps = [
+        ":buffer_budget",
         ":gatekeeper",
         ":links",
-        ":waiting_room",
         "//core/base:life_cycle",
         "//core/base:status",
         "//core/rpc:byte_buffer",
@@ -153,7 +154,7 @@ cc_library(
 cc_library(
     name = "link_session",
     deps = [
-        ":waiting_room",
+        ":buffer_budget",
         "//core/base:status",
         "//core/link:poll_loop",
         "//server/base:stream_session",
@@ -178,7 +179,7 @@ cc_library(
 )
 
 cc_library(
-    name = "waiting_room",
+    name = "buffer_budget",
     deps = [
         "//core/base:units",
         "@system//:absl",

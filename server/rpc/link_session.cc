@@ -13,17 +13,14 @@ constexpr Duration kClosingPatience = std::chrono::seconds(5);
 // thread, and comes before the session's own.
 class Carrier final : public PollLoop::Stream {
  public:
-  Carrier(std::unique_ptr<Link> link, PollLoop& loop, WaitingRoom& waiting_room,
+  Carrier(std::unique_ptr<Link> link, PollLoop& loop, BufferBudget& budget,
           StreamSession::Wake on_outcome)
-      : loop_(loop),
-        waiting_room_(waiting_room),
-        link_(std::move(link)),
-        on_outcome_(std::move(on_outcome)) {}
+      : loop_(loop), budget_(budget), link_(std::move(link)), on_outcome_(std::move(on_outcome)) {}
 
   absl::Status Start(const std::shared_ptr<Carrier>& self, const StartSession& start) {
     MutexLock lock(mutex_);
     HEADRACE_ASSIGN_OR_RETURN(session_, start([this] { loop_.Wake(*this); }));
-    session_->UseLink(link_->is_socket());
+    session_->UseLink(link_->carriage());
     // The first message is gRPC's, and cannot be kept.
     if (!session_->Digest())
       return InvalidArgument("with rings or a bulk connection, the first request brings no batch");
@@ -67,13 +64,13 @@ class Carrier final : public PollLoop::Stream {
     session_->Tick(now);
     if (link_->may_oversleep()) loop_.Wake(*this);
     if (closing_ && !outcome_ && now > closing_->deadline) End();
-    place_.reset();
+    share_.reset();
     const size_t waiting =
         std::exchange(moved_since_tick_, false) && !digesting_ ? 0 : link_->held_bytes();
     if (waiting == 0 || outcome_) return;
-    absl::StatusOr<WaitingRoom::Place> place = waiting_room_.Enter(waiting);
-    if (!place.ok()) return Fail(place.status());
-    place_ = *std::move(place);
+    absl::StatusOr<BufferBudget::Share> share = budget_.Take(waiting);
+    if (!share.ok()) return Fail(share.status());
+    share_ = *std::move(share);
   }
 
   std::optional<absl::Status> outcome() {
@@ -86,7 +83,7 @@ class Carrier final : public PollLoop::Stream {
     loop_.Remove(*this, *link_);
     session_.reset();
     link_.reset();
-    place_.reset();
+    share_.reset();
   }
 
  private:
@@ -159,12 +156,12 @@ class Carrier final : public PollLoop::Stream {
   }
 
   PollLoop& loop_;
-  WaitingRoom& waiting_room_;
+  BufferBudget& budget_;
   Mutex mutex_;
   std::unique_ptr<Link> link_ ABSL_GUARDED_BY(mutex_);
   const StreamSession::Wake on_outcome_;
   std::unique_ptr<StreamSession> session_ ABSL_GUARDED_BY(mutex_);
-  WaitingRoom::Place place_ ABSL_GUARDED_BY(mutex_);
+  BufferBudget::Share share_ ABSL_GUARDED_BY(mutex_);
   bool moved_since_tick_ ABSL_GUARDED_BY(mutex_) = false;
   bool digesting_ ABSL_GUARDED_BY(mutex_) = false;
   std::optional<Closing> closing_ ABSL_GUARDED_BY(mutex_);
@@ -174,7 +171,8 @@ class Carrier final : public PollLoop::Stream {
 // What the gRPC stream sees.
 class LinkSession final : public StreamSession {
  public:
-  explicit LinkSession(std::shared_ptr<Carrier> carrier) : carrier_(std::move(carrier)) {}
+  LinkSession(std::shared_ptr<Carrier> carrier, std::vector<BufferBudget::Share> link_shares)
+      : carrier_(std::move(carrier)), link_shares_(std::move(link_shares)) {}
   ~LinkSession() override { carrier_->Close(); }
 
   void Receive(IncomingMessage) override {
@@ -190,18 +188,18 @@ class LinkSession final : public StreamSession {
 
  private:
   const std::shared_ptr<Carrier> carrier_;
+  const std::vector<BufferBudget::Share> link_shares_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StreamSession>> StartOnLink(std::unique_ptr<Link> link,
-                                                           PollLoop& loop,
-                                                           WaitingRoom& waiting_room,
+absl::StatusOr<std::unique_ptr<StreamSession>> StartOnLink(BudgetedLink link, PollLoop& loop,
+                                                           BufferBudget& budget,
                                                            const StartSession& start,
                                                            StreamSession::Wake wake) {
   const auto carrier =
-      std::make_shared<Carrier>(std::move(link), loop, waiting_room, std::move(wake));
-  auto session = std::make_unique<LinkSession>(carrier);
+      std::make_shared<Carrier>(std::move(link.link), loop, budget, std::move(wake));
+  auto session = std::make_unique<LinkSession>(carrier, std::move(link.shares));
   HEADRACE_RETURN_IF_ERROR(carrier->Start(carrier, start));
   return session;
 }

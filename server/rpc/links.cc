@@ -35,8 +35,8 @@ absl::Status UnknownTicket() {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Links>> Links::Start(int threads) {
-  std::unique_ptr<Links> links(new Links);
+absl::StatusOr<std::unique_ptr<Links>> Links::Start(int threads, uint64_t memory_limit_bytes) {
+  std::unique_ptr<Links> links(new Links(memory_limit_bytes));
   for (int i = 0; i < threads; ++i) {
     HEADRACE_ASSIGN_OR_RETURN(links->loops_.emplace_back(), PollLoop::Start());
   }
@@ -49,13 +49,15 @@ Links::~Links() {
 
 void Links::OfferRings(Descriptor connection) {
   MutexLock lock(mutex_);
-  const absl::StatusOr<Descriptor> file = HasRoom(rings_.size(), connection)
+  BufferBudget::Share share = budget_.TakeSpare(RingPair::kMemoryBytes);
+  const absl::StatusOr<Descriptor> file = share && HasRoom(rings_.size(), connection)
                                               ? RingPair::CreateMemory()
                                               : absl::ResourceExhaustedError("");
   auto memory = file.ok() ? RingPair::Map(*file) : file.status();
   const std::string ticket = RandomHex(16);
   if (SendPacket(connection.get(), ticket, memory.ok() ? file->get() : -1).ok() && memory.ok())
-    rings_[ticket] = {Clock::now() + kOfferLifetime, *std::move(memory), std::move(connection)};
+    rings_[ticket] = {Clock::now() + kOfferLifetime, *std::move(memory), std::move(connection),
+                      std::move(share)};
 }
 
 void Links::OfferBulk(Descriptor connection, const std::string& peer,
@@ -63,12 +65,15 @@ void Links::OfferBulk(Descriptor connection, const std::string& peer,
   MutexLock lock(mutex_);
   const size_t own =
       std::ranges::count_if(bulk_, [&](const auto& entry) { return entry.second.peer == peer; });
-  if (!HasRoom(std::max(bulk_.size(), 2 * own), connection)) return;
+  BufferBudget::Share share =
+      budget_.TakeSpare(sizeof(BulkLink) + (certificates != nullptr ? Socket::kTlsBufferBytes : 0));
+  if (!share || !HasRoom(std::max(bulk_.size(), 2 * own), connection)) return;
   const int number = connection.get();
   const std::string ticket = RandomHex(16);
   PollLoop& loop = *loops_[number % loops_.size()];
   if (auto offer = BulkOffer::Start(std::move(connection), certificates, ticket, loop))
-    bulk_[ticket] = {Clock::now() + kOfferLifetime, std::move(offer), number, peer};
+    bulk_[ticket] = {Clock::now() + kOfferLifetime, std::move(offer), number, peer,
+                     std::move(share)};
 }
 
 void Links::Expire() {
@@ -78,43 +83,47 @@ void Links::Expire() {
     return now >= entry.second.expiry || HasHungUp(entry.second.bell.get());
   });
   std::erase_if(bulk_, [&](const auto& entry) {
-    const auto& [expiry, offer, connection, peer] = entry.second;
+    const auto& [expiry, offer, connection, peer, share] = entry.second;
     return (now >= expiry || HasHungUp(connection)) && offer->Take();
   });
 }
 
 absl::StatusOr<std::unique_ptr<StreamSession>> Links::Redeem(const Claim& claim,
-                                                             WaitingRoom& waiting_room,
                                                              const StartSession& start,
                                                              StreamSession::Wake wake) {
   const bool local = !claim.ring_ticket.empty();
   HEADRACE_ASSIGN_OR_RETURN(auto link, local ? TakeRings(claim) : TakeBulk(claim));
   // One thread serves all of a channel's rings, which spares a wake-up. Sockets are work to share.
   PollLoop& loop = local ? *loops_[absl::HashOf(claim.channel) % loops_.size()] : *NextLoop();
-  return StartOnLink(std::move(link), loop, waiting_room, start, std::move(wake));
+  return StartOnLink(std::move(link), loop, budget_, start, std::move(wake));
 }
 
-absl::StatusOr<std::unique_ptr<Link>> Links::TakeRings(const Claim& claim) {
+absl::StatusOr<BudgetedLink> Links::TakeRings(const Claim& claim) {
   MutexLock lock(mutex_);
   auto open = rings_.extract(std::string(claim.ring_ticket));
   if (!open) return UnknownTicket();
-  return std::make_unique<RingPair>(RingPair::End::kDaemon, claim.flow,
-                                    std::move(open.mapped().memory), std::move(open.mapped().bell));
+  auto& [expiry, memory, bell, share] = open.mapped();
+  return BudgetedLink{{std::move(share)},
+                      std::make_unique<RingPair>(RingPair::End::kDaemon, claim.flow,
+                                                 std::move(memory), std::move(bell))};
 }
 
-absl::StatusOr<std::unique_ptr<Link>> Links::TakeBulk(const Claim& claim) {
+absl::StatusOr<BudgetedLink> Links::TakeBulk(const Claim& claim) {
   const std::vector<std::string> tickets = absl::StrSplit(claim.bulk_tickets, ',');
   if (tickets.size() > kMaxBulkConnections)
     return InvalidArgument("a stream may have ", kMaxBulkConnections, " bulk connections");
   std::vector<StripedLink::Part> parts;
+  std::vector<BufferBudget::Share> shares;
   MutexLock lock(mutex_);
   for (const std::string& ticket : tickets) {
     const auto open = bulk_.extract(ticket);
     if (!open) return UnknownTicket();
-    if (tickets.size() == 1) return open.mapped().offer->Take();
+    shares.push_back(open.mapped().share);
+    if (tickets.size() == 1) return BudgetedLink{shares, open.mapped().offer->Take()};
     parts.push_back({open.mapped().offer->Take(), NextLoop()});
   }
-  return StripedLink::Join(std::move(parts), /*drains=*/false);
+  HEADRACE_ASSIGN_OR_RETURN(auto link, StripedLink::Join(std::move(parts), /*drains=*/false));
+  return BudgetedLink{shares, std::move(link)};
 }
 
 }  // namespace headrace::server

@@ -15,8 +15,8 @@
 namespace headrace::server {
 
 // Gives tickets to rings and to bulk connections, and joins them to the gRPC stream that comes with
-// those. A client that gets no ticket, as when descriptors are short, uses gRPC alone. It must
-// outlive the streams. Thread-safe.
+// those. A client that gets no ticket, as when descriptors or memory are short, uses gRPC alone. It
+// must outlive the streams. Thread-safe.
 class Links {
  public:
   // What a stream has come with.
@@ -27,8 +27,11 @@ class Links {
     absl::string_view channel;
   };
 
-  static absl::StatusOr<std::unique_ptr<Links>> Start(int threads);
+  static absl::StatusOr<std::unique_ptr<Links>> Start(int threads, uint64_t memory_limit_bytes);
   ~Links();
+
+  // Streams without a link have it too.
+  BufferBudget& budget() { return budget_; }
 
   // Answers kRingRequest, and keeps the connection.
   void OfferRings(Descriptor connection);
@@ -39,7 +42,6 @@ class Links {
 
   // See StartOnLink(). UNAVAILABLE for an unknown ticket.
   absl::StatusOr<std::unique_ptr<StreamSession>> Redeem(const Claim& claim,
-                                                        WaitingRoom& waiting_room,
                                                         const StartSession& start,
                                                         StreamSession::Wake wake);
 
@@ -48,19 +50,22 @@ class Links {
     Time expiry;
     std::unique_ptr<Mapping> memory;
     Descriptor bell;
+    BufferBudget::Share share;
   };
   struct OpenBulk {
     Time expiry;
     std::shared_ptr<BulkOffer> offer;
     int connection;
     std::string peer;
+    BufferBudget::Share share;
   };
 
-  Links() = default;
-  absl::StatusOr<std::unique_ptr<Link>> TakeRings(const Claim& claim);
-  absl::StatusOr<std::unique_ptr<Link>> TakeBulk(const Claim& claim);
+  explicit Links(uint64_t memory_limit_bytes) : budget_(memory_limit_bytes) {}
+  absl::StatusOr<BudgetedLink> TakeRings(const Claim& claim);
+  absl::StatusOr<BudgetedLink> TakeBulk(const Claim& claim);
   const std::shared_ptr<PollLoop>& NextLoop() { return loops_[turn_++ % loops_.size()]; }
 
+  BufferBudget budget_;
   std::vector<std::shared_ptr<PollLoop>> loops_;
   std::atomic<size_t> turn_ = 0;
   Mutex mutex_;

@@ -54,13 +54,11 @@ struct RpcServer::Parts {
       : observer(options.observer),
         credentials(options.certificates ? std::make_shared<TlsCredentials>(*options.certificates)
                                          : grpc::InsecureServerCredentials()),
-        waiting_room(options.memory_limit_bytes),
         watchdog(options.stall_timeout),
         services(api, std::move(access), observer, watchdog, options.max_streams) {}
 
   const CallObserver observer;
   const std::shared_ptr<grpc::ServerCredentials> credentials;
-  WaitingRoom waiting_room;
   Watchdog watchdog;
   Services services;
   std::unique_ptr<grpc::Server> server;
@@ -78,7 +76,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(std::unique_ptr<List
   parts->listener = std::move(listener);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  Configure(builder, options.peer_timeout, parts->waiting_room.window_bytes());
+  Configure(builder, options.peer_timeout, links.budget().window_bytes());
   parts->acceptor = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, parts->credentials);
   std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> interceptors;
@@ -90,9 +88,8 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(std::unique_ptr<List
   parts->server = builder.BuildAndStart();
   if (!parts->server) return absl::InternalError("gRPC's server did not start; it has logged why");
   for (auto& queue : queues) {
-    parts->loops.push_back(
-        std::make_unique<StreamLoop>(std::move(queue), parts->services.stream_methods(), links,
-                                     parts->waiting_room, options.stall_timeout));
+    parts->loops.push_back(std::make_unique<StreamLoop>(
+        std::move(queue), parts->services.stream_methods(), links, options.stall_timeout));
   }
   parts->listener->AwaitFirstBytes();
   parts->listener->Start(

@@ -30,8 +30,6 @@ class RpcServer {
     Duration stall_timeout = std::chrono::seconds(30);
     // Of producers, consumers and ranks.
     int max_streams = 8192;
-    // gRPC's buffers get a part of it.
-    uint64_t memory_limit_bytes = 4 * kGiB;
     // Hears of each call that has ended. It must not wait.
     std::function<void(const google::protobuf::MethodDescriptor&, absl::StatusCode, Duration)>
         observer;

@@ -33,7 +33,9 @@ Services::Services(const Api& api, Access access, const CallObserver& observer, 
       access_(std::move(access)),
       observer_(observer),
       watchdog_(watchdog),
-      streams_(max_streams, "producers, consumers and ranks (--max_streams)") {
+      streams_(max_streams,
+               "producers, consumers and ranks (--max_streams, and one for each MiB of "
+               "--memory_limit)") {
   for (const google::protobuf::ServiceDescriptor* descriptor : ServedServices()) {
     Service& service = *services_.emplace_back(std::make_unique<Service>());
     for (int i = 0; i < descriptor->method_count(); ++i)

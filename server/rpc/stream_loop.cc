@@ -112,10 +112,10 @@ class StreamLoop::Call {
     if (refusal_.ok()) input_.MoveTo(Input::kDigesting);
     Digest();
     if (input_ != Input::kDigesting) return;
-    absl::StatusOr<WaitingRoom::Place> place =
-        loop_.waiting_room_.Enter(bytes + loop_.waiting_room_.window_bytes());
-    refusal_ = place.status();
-    place_ = std::move(place).value_or(nullptr);
+    absl::StatusOr<BufferBudget::Share> share =
+        loop_.budget_.Take(bytes + loop_.budget_.window_bytes());
+    refusal_ = share.status();
+    share_ = std::move(share).value_or(nullptr);
   }
 
   absl::Status Begin(IncomingMessage first) {
@@ -139,9 +139,8 @@ class StreamLoop::Call {
     } else if (linked) {
       return InvalidArgument("only a channel's streams have rings or bulk connections");
     }
-    HEADRACE_ASSIGN_OR_RETURN(
-        session_,
-        linked ? loop_.links_.Redeem(claim, loop_.waiting_room_, start, wake) : start(wake));
+    HEADRACE_ASSIGN_OR_RETURN(session_,
+                              linked ? loop_.links_.Redeem(claim, start, wake) : start(wake));
     return absl::OkStatus();
   }
 
@@ -157,7 +156,7 @@ class StreamLoop::Call {
     if (input_ != Input::kDigesting || !session_->Digest()) return;
     input_.MoveTo(Input::kIdle);
     slices_.clear();
-    place_.reset();
+    share_.reset();
   }
 
   void Pump() {
@@ -198,7 +197,7 @@ class StreamLoop::Call {
   Waker waker_;
   grpc::ByteBuffer buffer_;
   std::vector<grpc::Slice> slices_;
-  WaitingRoom::Place place_;
+  BufferBudget::Share share_;
   std::unique_ptr<StreamSession> session_;
   absl::Status refusal_;
   LifeCycle<kPhaseMoves> phase_;
@@ -207,12 +206,11 @@ class StreamLoop::Call {
 };
 
 StreamLoop::StreamLoop(std::unique_ptr<grpc::ServerCompletionQueue> queue,
-                       std::vector<StreamMethod> methods, Links& links, WaitingRoom& waiting_room,
-                       Duration attach_timeout)
+                       std::vector<StreamMethod> methods, Links& links, Duration attach_timeout)
     : queue_(std::move(queue)),
       methods_(std::move(methods)),
       links_(links),
-      waiting_room_(waiting_room),
+      budget_(links.budget()),
       attach_timeout_(attach_timeout) {
   for (const StreamMethod& method : methods_) calls_.insert(new Call(*this, method));
   thread_ = std::thread([this] { Run(); });

@@ -69,7 +69,7 @@ Ends StripedEnds() {
 // gone.
 bool Sleep(Link& link) {
   pollfd bell = {link.bell(), POLLIN};
-  if (link.is_socket() && !link.ready()) bell.events |= POLLOUT;
+  if (link.carriage() == Carriage::kSocket && !link.ready()) bell.events |= POLLOUT;
   if (link.MaySleep(/*reads=*/true) && poll(&bell, 1, /*timeout=*/30'000) != 1) {
     ADD_FAILURE() << "it was not woken";
     return false;

@@ -65,7 +65,8 @@ class StreamDriver::Loop {
   absl::Status RunCall() {
     if (stopping) return absl::CancelledError();
     HEADRACE_ASSIGN_OR_RETURN(OutgoingMessage first, protocol_.Attach());
-    if (scheduler_.OneIn(2)) protocol_.UseLink(/*is_socket=*/scheduler_.OneIn(2));
+    if (scheduler_.OneIn(2))
+      protocol_.UseLink(scheduler_.OneIn(2) ? Carriage::kSocket : Carriage::kBuffered);
     if (scheduler_.process()->dead) return absl::UnavailableError("it has been killed");
     HEADRACE_ASSIGN_OR_RETURN(const auto link, Daemon::Get().Dial(method_));
     const absl::Status status = Converse(*link, link->up.Send(std::move(first)));

@@ -114,7 +114,8 @@ void Daemon::Serve(Link& link, bool pushes, server::Registry& registry) {
         session->Receive(*std::move(message));
       } else if (auto started = start(registry, *std::move(message), wake); started.ok()) {
         session = *std::move(started);
-        if (scheduler.OneIn(2)) session->UseLink(/*is_socket=*/scheduler.OneIn(2));
+        if (scheduler.OneIn(2))
+          session->UseLink(scheduler.OneIn(2) ? Carriage::kSocket : Carriage::kBuffered);
       } else {
         return link.down.End(started.status());
       }

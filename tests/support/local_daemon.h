@@ -80,7 +80,7 @@ class LocalDaemon {
   const std::filesystem::path folder_ = ScratchPath();
   const std::string etcd_url_;
   const server::Tokens tokens_;
-  const std::unique_ptr<server::Links> links_ = *server::Links::Start(2);
+  const std::unique_ptr<server::Links> links_ = *server::Links::Start(2, 4 * kGiB);
   std::unique_ptr<server::Etcd> etcd_;
   std::unique_ptr<server::Directory> directory_;
   std::unique_ptr<server::Features> features_;
