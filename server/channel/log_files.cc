@@ -116,7 +116,8 @@ absl::Status LogFiles::Take(const LogStep& step, Descriptor& file) {
 absl::Status LogFiles::StartSegment(const LogStep& step) {
   const fs::path& path = *step.segment;
   const fs::path partial = path.string() + ".part";
-  const std::string start = SegmentPreamble() + EncodeRecord(step.event, {});
+  std::string start = SegmentPreamble() + EncodeRecord(step.event, {});
+  if (sync_) start += SyncMark(start.size());
   const auto write = [&]() -> absl::Status {
     HEADRACE_ASSIGN_OR_RETURN(const Descriptor file,
                               OpenFile(partial, O_WRONLY | O_CREAT | O_TRUNC));
@@ -178,6 +179,12 @@ absl::Status LogFiles::Sync(Descriptor file) {
   }
   // After a failed sync, the page cache would show what the disk lacks.
   if (!status.ok()) std::ignore = ftruncate(file.get(), static_cast<off_t>(size_ = synced_size_));
+  if (status.ok() && sync_) {
+    // It needs no sync of its own: without it, only later damage could pass for a power cut.
+    const std::string mark = SyncMark(size_);
+    const ByteSpan parts[] = {std::as_bytes(std::span(mark))};
+    if (WriteAt(file.get(), size_, parts).ok()) size_ += mark.size();
+  }
   synced_size_ = size_;
   return status;
 }

@@ -27,6 +27,8 @@ struct RecordHeader {
   uint32_t event_crc;
   uint32_t data_crc;
   uint32_t header_crc;  // Of the fields above: a damaged length must not pass for a torn tail.
+
+  friend bool operator==(const RecordHeader&, const RecordHeader&) = default;
 };
 static_assert(sizeof(RecordHeader) == kRecordHeaderBytes);
 
@@ -94,6 +96,29 @@ bool Plausible(const LogRecord& record, const std::vector<LogRecord>& earlier) {
   return event.has_producer() || event.has_aborted();
 }
 
+RecordHeader SyncMarkAt(uint64_t offset) {
+  RecordHeader mark = {.data_crc = static_cast<uint32_t>(offset)};
+  mark.header_crc = HeaderCrc(mark);
+  return mark;
+}
+
+bool HasSyncMarkAt(ByteSpan segment, size_t offset) {
+  RecordHeader found;
+  std::memcpy(&found, &segment[offset], sizeof(found));
+  return found.data_crc == static_cast<uint32_t>(offset) && found == SyncMarkAt(offset);
+}
+
+// Damage hides where the later records begin, so every byte is tried.
+bool HasSyncMarkAfter(ByteSpan segment, size_t offset) {
+  while (++offset + sizeof(RecordHeader) <= segment.size()) {
+    if (HasSyncMarkAt(segment, offset)) return true;
+  }
+  return false;
+}
+
+// As file systems show a write that they have lost.
+bool IsZero(std::byte byte) { return byte == std::byte{0}; }
+
 absl::Status Damage(absl::string_view what, size_t offset) {
   return absl::DataLossError(absl::StrCat(what, " at byte ", offset));
 }
@@ -101,6 +126,8 @@ absl::Status Damage(absl::string_view what, size_t offset) {
 }  // namespace
 
 std::string SegmentPreamble() { return BytesOf(Preamble{}); }
+
+std::string SyncMark(uint64_t offset) { return BytesOf(SyncMarkAt(offset)); }
 
 std::string EncodeRecord(const stored::Event& event, ByteSpan data) {
   const std::string encoded = event.SerializeAsString();
@@ -126,14 +153,20 @@ absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment) {
 
   std::vector<LogRecord> records;
   ByteSpan rest = segment.subspan(sizeof(preamble));
+  bool marks_syncs = false;
   while (rest.size() >= sizeof(RecordHeader)) {
     const size_t offset = segment.size() - rest.size();
+    if (HasSyncMarkAt(segment, offset)) {
+      marks_syncs = true;
+      rest = rest.subspan(sizeof(RecordHeader));
+      continue;
+    }
+    // A power cut keeps any of the pages that were not synced, and nobody had heard of those.
+    const auto unsynced = [&] { return marks_syncs && !HasSyncMarkAfter(segment, offset); };
     RecordHeader header;
     std::memcpy(&header, rest.data(), sizeof(header));
     if (header.header_crc != HeaderCrc(header)) {
-      // File systems fill a write that they lost with zeros.
-      if (std::all_of(rest.begin(), rest.end(), [](std::byte b) { return b == std::byte{0}; }))
-        break;
+      if (marks_syncs ? unsynced() : std::ranges::all_of(rest, IsZero)) break;
       return Damage("a wrong checksum in a record's header", offset);
     }
     rest = rest.subspan(sizeof(header));
@@ -144,6 +177,7 @@ absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment) {
     LogRecord record = {.data = rest.subspan(event.size(), header.data_bytes)};
     rest = rest.subspan(event.size() + record.data.size());
     if (header.event_crc != Crc32c(event) || header.data_crc != Crc32c(record.data)) {
+      if (unsynced()) break;
       return Damage("a wrong checksum in the record", offset);
     }
     if (!record.event.ParseFromArray(event.data(), static_cast<int>(event.size())) ||

@@ -26,9 +26,12 @@ std::string SegmentPreamble();
 // The part of a record that goes before `data`.
 std::string EncodeRecord(const stored::Event& event, ByteSpan data);
 
-// Reads a segment, without the torn record that it may end in. What it returns
-// starts with a checkpoint and is safe to give to Queue::Replay(). DATA_LOSS,
-// with the offset, for any other damage.
+// Goes at `offset`, and says that all before it has been synced.
+std::string SyncMark(uint64_t offset);
+
+// Reads a segment, without the torn record that it may end in. If it has sync marks, anything may
+// be torn past the last. What it returns starts with a checkpoint and is safe to give to
+// Queue::Replay(). DATA_LOSS, with the offset, for any other damage.
 absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment);
 
 }  // namespace headrace::server

@@ -15,8 +15,20 @@ from tests.support.processes import ROOT, eventually, in_namespaces
 from tests.support.web import Web
 
 
-def cut_the_power(daemon, journal):
-    """Kills it, and leaves of its channels only what tests/support/sync_journal.cc saw synced."""
+def drop_all(path, synced):
+    os.truncate(path, synced)
+
+
+def keep_the_last_page(path, synced):
+    """A file system may write the later pages and the size first."""
+    with path.open("r+b") as file:
+        lost = max(file.seek(0, os.SEEK_END) - 4096 - synced, 0)
+        file.seek(synced)
+        file.write(bytes(lost))
+
+
+def cut_the_power(daemon, journal, lose):
+    """Kills it, and has its channels lose what tests/support/sync_journal.cc has not seen synced."""
     daemon.stop()
     sizes, entries = {}, {}
     for kind, inode, *facts in map(str.split, journal.read_text().splitlines()):
@@ -33,7 +45,7 @@ def cut_the_power(daemon, journal):
             for child in list(path.iterdir()):
                 revert(child)
         else:
-            os.truncate(path, min(facts.st_size, sizes.get(facts.st_ino, 0)))
+            lose(path, min(facts.st_size, sizes.get(facts.st_ino, 0)))
 
     revert(daemon.state_dir / "channels")
 
@@ -44,14 +56,15 @@ def power_cut(start_daemon, tmp_path):
     library = ROOT / "bazel-bin/tests/support/sync_journal.so"
     daemon = start_daemon(prefix=["env", f"LD_PRELOAD={library}", f"SYNC_JOURNAL={journal}"])
 
-    def cut():
-        cut_the_power(daemon, journal)
+    def cut(lose=drop_all):
+        cut_the_power(daemon, journal, lose)
         daemon.start()
 
     return daemon, cut
 
 
-def test_no_confirmed_batch_is_lost_to_a_power_cut(power_cut, transport):
+@pytest.mark.parametrize("lose", [drop_all, keep_the_last_page])
+def test_no_confirmed_batch_is_lost_to_a_power_cut(power_cut, transport, lose):
     daemon, cut = power_cut
     client = headrace.connect(daemon.address)
     client.create_channel("c", capacity=8, durable=True)
@@ -63,7 +76,7 @@ def test_no_confirmed_batch_is_lost_to_a_power_cut(power_cut, transport):
     for number in range(150):
         assert number_of(consumer.pop(30)) == number
         if number % 17 == 16:
-            cut()
+            cut(lose)
     producing.join()
     assert list(consumer) == []
 

@@ -53,6 +53,26 @@ TEST_F(LogFormat, EveryFlippedBitIsDataLoss) {
   }
 }
 
+TEST_F(LogFormat, DamageIsAPowerCutOnlyPastTheLastSync) {
+  const std::string unsynced = segment_.substr(ends_[1]) + segment_.substr(ends_[1]);
+  std::string synced = segment_.substr(0, ends_[0]) + SyncMark(ends_[0]);
+  synced += segment_.substr(ends_[0], ends_[1] - ends_[0]);
+  const size_t last_mark = synced.size();
+  const std::string whole = synced + SyncMark(last_mark) + unsynced;
+  ASSERT_EQ(Decode(whole)->size(), 4);
+  for (size_t byte = 0; byte < whole.size(); ++byte) {
+    std::string damaged = whole;
+    damaged[byte] = static_cast<char>(damaged[byte] ^ 0x10);
+    const auto records = Decode(damaged);
+    if (byte < last_mark) {
+      ASSERT_TRUE(absl::IsDataLoss(records.status())) << byte;
+    } else {
+      ASSERT_OK(records);
+      ASSERT_EQ(records->size(), byte < whole.size() - unsynced.size() / 2 ? 2 : 3) << byte;
+    }
+  }
+}
+
 TEST_F(LogFormat, AnotherVersionIsNamed) {
   segment_[12] = 9;
   EXPECT_ERROR(Decode(segment_), "format version 9, where this daemon reads 1");
