@@ -24,6 +24,7 @@ absl::Status PopSession::ReceiveLoad() {
   }
   loading_state_ += load.part();
   if (!load.last()) return absl::OkStatus();
+  if (channel_.disowned()) return ChannelClosed("it has been started afresh; attach again");
 
   Withdraw();
   load_ = load.number();
@@ -50,7 +51,6 @@ absl::Status PopSession::ReceiveLoad() {
 }
 
 absl::Status PopSession::CheckMayLoad(const v1::DataState& state) const {
-  if (channel_.disowned()) return ChannelClosed("it has been started afresh; attach again");
   if (!tracks_state_ || group_->readers(reader_.lane).size() > 1) {
     return FailedPrecondition(NoOnePlace(channel_.options().groups_size()));
   }

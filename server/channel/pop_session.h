@@ -78,7 +78,8 @@ class PopSession final : public ChannelSession {
   absl::Status Replaced() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   std::vector<PopSession*> Consumers() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
 
-  // A state that cannot be loaded is refused, and only a broken request is an error.
+  // A state that cannot be loaded is refused, and only a broken request or a channel that is gone
+  // is an error.
   absl::Status ReceiveLoad() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   absl::Status CheckMayLoad(const v1::DataState& state) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);

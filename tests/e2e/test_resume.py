@@ -337,6 +337,20 @@ def test_a_dataset_does_not_guess_where_an_unfinished_run_goes_on(client, backgr
     assert number_of(client.consumer("c").pop()) == 7
 
 
+@pytest.mark.parametrize("durable", [False, True])
+def test_a_dataset_loads_into_the_channel_that_has_replaced_its_own(client, background, durable):
+    client.create_channel("c", durable=durable)
+    fill(client, "c", range(3))
+    with ChannelDataset(client, "c") as dataset:
+        beginning = dataset.state_dict()
+        assert numbers(dataset) == [0, 1, 2]
+        eventually(lambda: client.get_channel("c")["exhausted"])
+        client.create_channel("c", durable=durable)
+        dataset.load_state_dict(beginning)
+        background(fill, client, "c", range(3))
+        assert numbers(dataset) == [0, 1, 2]
+
+
 def test_a_dataset_does_not_train_on_what_a_failed_producer_has_left(client):
     client.create_channel("c")
     with pytest.raises(KeyError), client.producer("c") as producer:

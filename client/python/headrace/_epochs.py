@@ -63,17 +63,18 @@ class EpochReader:
 
     def load_state_dict(self, state: Mapping[str, Any] | None) -> None:
         """Moves the channel and its producers to a state, or with None to the beginning."""
-        if self._consumer is not None:
+        # A producer may create a finished channel again, even between an attach and its load.
+        for last_try in (False, True):
+            if self._consumer is None:
+                self._options.pop("start", None)
+                self._consumer = self._attach(will_load=True)
             try:
                 self._consumer.load_state_dict(state)
+                break
             except (ChannelClosed, DataLoss, Unavailable) as error:
-                if self._closed or isinstance(error, Replaced):
+                if last_try or self._closed or isinstance(error, Replaced):
                     raise
                 self._detach()
-        if self._consumer is None:
-            self._options.pop("start", None)
-            self._consumer = self._attach(will_load=True)
-            self._consumer.load_state_dict(state)
         self._started, self._inside_epoch, self.batch = True, False, None
 
     def close(self) -> None:
