@@ -187,13 +187,34 @@ def test_feeding_spoils_no_capture_of_a_graph(client, background, on_stand_in):
         held = [consumer.pop() for _ in range(10)]
         for batch in held:
             launch(batch["x"].__dlpack__(stream=77), 77, ARGS[1])
-        driver.StandInCapture(ctypes.c_int64(77), True)
+        driver.StandInCapture(ctypes.c_int64(77), True, False)
         del held, batch
         say([int(batch["x"].numpy()[0]) for batch in consumer])
-        driver.StandInCapture(ctypes.c_int64(77), False)
+        driver.StandInCapture(ctypes.c_int64(77), False, False)
     say([violations(), count("kernels"), count("cuMemAlloc_v2") - count("cuMemFree_v2")])
     """
     assert on_stand_in(code, LENT) == [list(range(10, 20)), [[], 10, 0]]
+
+
+def test_the_legacy_stream_is_left_alone_while_one_that_blocks_it_is_captured(client, on_stand_in):
+    client.create_channel("c")
+    fill(client, "c", range(4), size=LENT)
+    code = """
+    with client.consumer("c", device="cuda:0") as consumer:
+        batch = consumer.pop()
+        launch(batch["x"].__dlpack__(), 1, ARGS[1])
+        driver.StandInCapture(ctypes.c_int64(77), True, True)
+        batch = consumer.pop()
+        try:
+            batch["x"].numpy()
+        except headrace.DeviceError as error:
+            say(str(error))
+        driver.StandInCapture(ctypes.c_int64(77), False, False)
+        say([int(each["x"].numpy()[0]) for each in (batch, *consumer)])
+    say([violations(), count("kernels")])
+    """
+    refusal = "a copy to the host would spoil the CUDA graph that is being captured"
+    assert on_stand_in(code, LENT) == [refusal, [1, 2, 3], [[], 1]]
 
 
 def test_kept_labels_do_not_keep_their_images_on_the_device(client, background):

@@ -60,6 +60,8 @@ struct Gpu {
   std::map<Stream, Queue> streams = {{reinterpret_cast<Stream>(kLegacyStream), {}}};
   std::map<Event, Mark> events;
   std::set<Stream> capturing;
+  // Those of them that take turns with the legacy stream, which must then be left alone.
+  std::set<Stream> blocking;
   std::map<std::string, long> counts;
   std::string violations;
 };
@@ -111,6 +113,10 @@ void RunAll() {
 Stream Named(intptr_t number) {
   return reinterpret_cast<Stream>(number == headrace::cuda::kPerThreadStream ? kLegacyStream
                                                                              : number);
+}
+
+bool JoinsACapture(Stream stream) {
+  return stream == Named(kLegacyStream) && !gpu.blocking.empty();
 }
 
 bool AnyPending(const std::function<bool(const Work&)>& matches) {
@@ -207,7 +213,10 @@ Result cuCtxSynchronize() {
 }
 
 Result cuStreamIsCapturing(Stream stream, int* status) {
-  return InContext(__func__, [&] { return *status = gpu.capturing.contains(stream), kSuccess; });
+  return InContext(__func__, [&] {
+    if (JoinsACapture(stream)) return headrace::cuda::kCaptureImplicit;
+    return *status = gpu.capturing.contains(stream), kSuccess;
+  });
 }
 
 Result cuStreamCreate(Stream* stream, unsigned flags) {
@@ -244,6 +253,7 @@ Result cuEventRecord(Event event, Stream stream) {
   return InContext(__func__, [&] {
     if (!gpu.streams.contains(stream)) return Violate("an event in an unknown stream");
     if (gpu.capturing.contains(stream)) return Violate("an event was recorded into a capture");
+    if (JoinsACapture(stream)) return Violate("an event in the legacy stream spoiled a capture");
     gpu.events.at(event) = EndOf(stream);
     return kSuccess;
   });
@@ -329,7 +339,8 @@ Result cuMemcpyHtoDAsync_v2(Pointer target, const void* source, size_t size, Str
 Result cuMemcpyDtoH_v2(void* target, Pointer source, size_t size) {
   return InContext(__func__, [&] {
     if (!Within(gpu.allocations, source, size)) return Violate("a copy outside any allocation");
-    RunUntil(EndOf(reinterpret_cast<Stream>(kLegacyStream)));
+    if (JoinsACapture(Named(kLegacyStream))) return Violate("a copy to the host spoiled a capture");
+    RunUntil(EndOf(Named(kLegacyStream)));
     std::memcpy(target, OnHost(source), size);
     return kSuccess;
   });
@@ -348,11 +359,13 @@ void StandInLaunchReader(intptr_t stream, Pointer memory, size_t size) {
 }
 
 // The trainer begins or ends capturing a graph.
-void StandInCapture(intptr_t stream, bool begin) {
+void StandInCapture(intptr_t stream, bool begin, bool blocking) {
   const std::lock_guard lock(gpu.mutex);
   gpu.streams[Named(stream)];
   gpu.capturing.erase(Named(stream));
+  gpu.blocking.erase(Named(stream));
   if (begin) gpu.capturing.insert(Named(stream));
+  if (begin && blocking) gpu.blocking.insert(Named(stream));
 }
 
 // How often a function was called, or one of "pinned copies", "kernels" and "resources".

@@ -99,6 +99,10 @@ class CudaDevice final : public Device, public std::enable_shared_from_this<Cuda
   absl::Status Download(const std::byte* source, std::span<std::byte> host) override {
     if (host.empty()) return absl::OkStatus();
     const Current current(*this);
+    if (IsInCapture(reinterpret_cast<Stream>(kLegacyStream))) {
+      return FailedPrecondition(
+          "a copy to the host would spoil the CUDA graph that is being captured");
+    }
     return driver_.Check(
         driver_.cuMemcpyDtoH_v2(host.data(), reinterpret_cast<Pointer>(source), host.size()),
         "copy to the host");
@@ -199,15 +203,19 @@ class CudaDevice final : public Device, public std::enable_shared_from_this<Cuda
     return status;
   }
 
+  // The legacy stream is part of any capture in a stream that takes turns with it.
+  bool IsInCapture(Stream stream) const {
+    int capture = kNotCapturing;
+    return driver_.cuStreamIsCapturing(stream, &capture) == kCaptureImplicit ||
+           capture != kNotCapturing;
+  }
+
   // Returns false if that has to wait.
   bool MarkEnd(Block& block, intptr_t number) const {
     // The legacy stream waits for every thread's default stream, which cannot be named from here.
     const auto stream =
         reinterpret_cast<Stream>(number == kPerThreadStream ? kLegacyStream : number);
-    int capture = kNotCapturing;
-    if (number > 0 && (driver_.cuStreamIsCapturing(stream, &capture) == kCaptureImplicit ||
-                       capture != kNotCapturing))
-      return false;
+    if (number > 0 && IsInCapture(stream)) return false;
     const auto event = number > 0 ? Record(stream) : absl::UnknownError("-1 names no stream");
     if (event.ok()) block.users.push_back(*event);
     block.has_unknown_user |= !event.ok();
