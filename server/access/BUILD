@@ -72,8 +72,17 @@ cc_library(
 )
 
 cc_library(
+    name = "group_members",
+    deps = [
+        "//core/base:clock",
+        "//core/base:mutex",
+    ],
+)
+
+cc_library(
     name = "local_users",
     deps = [
+        ":group_members",
         "//core/base:clock",
         "//core/base:mutex",
         "//server/base:socket_owners",

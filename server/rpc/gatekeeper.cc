@@ -23,15 +23,11 @@ absl::string_view MetadataOf(const grpc::ServerContext& context, const char* key
   return {found->second.data(), found->second.size()};
 }
 
-absl::Status Gatekeeper::Admit(grpc::ServerContext& context) {
-  start_ = Clock::now();
-  if (LocalUsers* const users = gate_.access.local_users) {
-    const absl::Status served = users->Check(PeerOf(context), gate_.access.places);
-    if (!served.ok()) {
-      context.AddTrailingMetadata(kSocketFolderMetadata, users->socket_folder());
-      return served;
-    }
-  }
+absl::Status Gatekeeper::Admit(const grpc::ServerContext& context, Duration patience) {
+  if (!start_) start_ = Clock::now();
+  if (LocalUsers* const users = gate_.access.local_users)
+    user_served_ = users->Check(PeerOf(context), gate_.access.places, patience);
+  HEADRACE_RETURN_IF_ERROR(user_served_);
   HEADRACE_RETURN_IF_ERROR(Check(MetadataOf(context, "authorization")));
   HEADRACE_ASSIGN_OR_RETURN(permit_, gate_.limit.Take(caller_));
   return absl::OkStatus();
@@ -52,7 +48,9 @@ absl::Status Gatekeeper::Recheck() {
 
 grpc::Status Gatekeeper::End(grpc::ServerContext& context, const absl::Status& status) {
   permit_.reset();
-  if (gate_.observer) gate_.observer(method(), status.code(), Clock::now() - start_);
+  if (gate_.observer) gate_.observer(method(), status.code(), Clock::now() - start());
+  if (!user_served_.ok())
+    context.AddTrailingMetadata(kSocketFolderMetadata, gate_.access.local_users->socket_folder());
   // With it, a client can also tell the daemon's own UNAVAILABLE from a lost connection.
   if (const Reason reason = ReasonOf(status);
       reason != Reason::kNone || absl::IsUnavailable(status))

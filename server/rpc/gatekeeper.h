@@ -44,8 +44,9 @@ class Gatekeeper {
 
   explicit Gatekeeper(const Gate& gate) : gate_(gate) {}
 
-  // Before anything is read: checks the Unix user, the token and its role, and takes a permit.
-  absl::Status Admit(grpc::ServerContext& context);
+  // Before anything is read: checks the Unix user, the token and its role, and takes a permit. It
+  // may be called again after UNAVAILABLE, for which see LocalUsers::Check().
+  absl::Status Admit(const grpc::ServerContext& context, Duration patience = kDirectoryPatience);
   // Checks the names in the first request.
   absl::Status CheckFirst(const google::protobuf::Message& request);
   // Fails if a reload has taken away what let the call in. Cheap when there has been none.
@@ -55,13 +56,14 @@ class Gatekeeper {
 
   const Caller& caller() const { return caller_; }
   const google::protobuf::MethodDescriptor& method() const { return gate_.rpc.method; }
-  Time start() const { return start_; }
+  Time start() const { return *start_; }
 
  private:
   absl::Status Check(absl::string_view authorization);
 
   const Gate& gate_;
-  Time start_;
+  std::optional<Time> start_;
+  absl::Status user_served_;
   uint64_t generation_ = 0;
   Caller caller_;
   CallLimit::Permit permit_;

@@ -13,6 +13,8 @@ namespace {
 
 constexpr auto kTickInterval = std::chrono::milliseconds(250);
 constexpr auto kPollInterval = std::chrono::microseconds(250);
+// Enough for /etc/group. A slower answer is picked up at a tick, so that other streams go on.
+constexpr auto kLookUpPatience = std::chrono::milliseconds(2);
 
 // kFinishing has sent its status, and kCancelled has ended without. kOver waits only for its tags.
 enum class Phase { kRequested, kOpen, kFinishing, kCancelled, kOver };
@@ -61,7 +63,7 @@ class StreamLoop::Call {
       case Event::kStarted:
         if (!ok) return false;  // The server is shutting down, and `done_` never comes.
         loop_.calls_.insert(new Call(loop_, method_));
-        refusal_ = gatekeeper_.Admit(context_);
+        Admit();
         phase_.MoveTo(Phase::kOpen);
         break;
       case Event::kRead:
@@ -91,6 +93,10 @@ class StreamLoop::Call {
   void Tick(Time now) {
     if (session_) session_->Tick(now);
     if (phase_ != Phase::kOpen || !refusal_.ok()) return;
+    if (awaits_directory_) {
+      Admit();
+      return Pump();
+    }
     refusal_ = !session_ && now - gatekeeper_.start() > loop_.attach_timeout_
                    ? absl::DeadlineExceededError("the stream did not attach within --stall_timeout")
                    : gatekeeper_.Recheck();
@@ -98,6 +104,13 @@ class StreamLoop::Call {
   }
 
  private:
+  void Admit() {
+    const absl::Status status = gatekeeper_.Admit(context_, kLookUpPatience);
+    awaits_directory_ =
+        absl::IsUnavailable(status) && Clock::now() < gatekeeper_.start() + kDirectoryPatience;
+    if (!awaits_directory_) refusal_ = status;
+  }
+
   void OnMessage() {
     if (phase_ == Phase::kFinishing || phase_ == Phase::kOver || !refusal_.ok()) return;
     const size_t bytes = buffer_.Length();
@@ -160,6 +173,7 @@ class StreamLoop::Call {
   }
 
   void Pump() {
+    if (awaits_directory_) return;
     if (!refusal_.ok() && session_) {
       session_->Refuse(refusal_);
       session_.reset();
@@ -200,6 +214,7 @@ class StreamLoop::Call {
   BufferBudget::Share share_;
   std::unique_ptr<StreamSession> session_;
   absl::Status refusal_;
+  bool awaits_directory_ = false;
   LifeCycle<kPhaseMoves> phase_;
   LifeCycle<kInputMoves> input_;
   LifeCycle<kOutputMoves> output_;

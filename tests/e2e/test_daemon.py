@@ -10,7 +10,7 @@ import pytest
 
 import headrace
 from tests.support.batches import LENT, fill, numbers
-from tests.support.processes import BIN, eventually
+from tests.support.processes import BIN, ROOT, eventually, in_namespaces
 
 
 def refusal(*flags):
@@ -150,6 +150,20 @@ def test_a_thread_blocked_at_exit_does_not_crash_the_interpreter(client, script)
         time.sleep(0.3)
     """)
     assert blocked.result() == []
+
+
+def test_hosts_with_one_home_on_nfs_each_get_a_state_folder(start_daemon, tmp_path):
+    library = ROOT / "bazel-bin/tests/support/cluster_host.so"
+    home = ["env", "-u", "XDG_STATE_HOME", f"HOME={tmp_path}", f"LD_PRELOAD={library}"]
+    for host in ("node0", "node1"):
+        prefix = [*in_namespaces(f"hostname {host}", "--uts"), *home]
+        daemon = start_daemon("--state_dir=", prefix=prefix)
+        headrace.connect(daemon.address).create_channel(host, durable=True)
+    state = tmp_path / ".local/state"
+    assert sorted(str(path.relative_to(state)) for path in state.glob("*/channels/*")) == [
+        "headrace/channels/node0",
+        "headrace@node1/channels/node1",
+    ]
 
 
 def test_a_switch_needs_no_value(start_daemon):

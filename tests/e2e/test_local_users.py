@@ -12,12 +12,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import grpc
 import numpy as np
 import pytest
 
 import headrace
 from tests.support.batches import fill
-from tests.support.processes import BIN, Daemon, eventually
+from tests.support.processes import BIN, ROOT, Daemon, eventually
+from tests.support.proxy import Proxy
 from tests.support.web import Web
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="acting as other users needs root")
@@ -128,6 +130,31 @@ def test_the_owner_root_and_the_group_need_nothing(start, public):
     }
     assert statuses == {STRANGER: 200, 0: 200, OTHER.pw_uid: 200, STRANGER + 1: 403}
     assert run_as(STRANGER, public, daemon.address, "status")[1] == 0
+
+
+def test_a_directory_of_users_that_hangs_holds_up_only_those_who_need_it(start, public, stubs):
+    hang, library = public / "hang", ROOT / "bazel-bin/tests/support/cluster_host.so"
+    hang.touch()
+    flags = [f"--group={OTHER.pw_gid}", "--data_threads=1", "--http_listen=127.0.0.1:0"]
+    daemon = start(*flags, prefix=["env", f"LD_PRELOAD={library}", f"SLOW_DIRECTORY={hang}"])
+    client = headrace.connect(daemon.address, connections=0)
+    client.create_channel("c")
+    pb = stubs("channel")
+    with (
+        Proxy(daemon.address, connect=lambda place: connect_as(OTHER.pw_uid, *place)) as members,
+        grpc.insecure_channel(members.address) as connection,
+    ):
+        first = pb.PopRequest(attach={"channel": "c"}).SerializeToString()
+        pop = connection.stream_stream("/headrace.v1.ChannelService/Pop")
+        with pytest.raises(grpc.RpcError, match="directory of users has not said"):
+            next(pop(iter([first]), timeout=60))
+        fill(client, "c", range(3), transport="grpc")
+        assert get_as(OTHER.pw_uid, "127.0.0.1", Web(daemon).port, "/api/v1/status")[0] == 503
+
+        call = pop(iter([first]), timeout=60)
+        assert client.get_channel("c")["depth"] == 3
+        hang.unlink()
+        assert pb.PopResponse.FromString(next(call)).channel.name == "c"
 
 
 def test_whoever_can_reach_the_socket_is_served_also_after_a_restart(start, public):

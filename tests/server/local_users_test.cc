@@ -9,11 +9,11 @@ namespace {
 TEST(LocalUsers, AWelcomeLastsTenMinutes) {
   LocalUsers users(std::nullopt, "sockets");
   const uid_t other = geteuid() + 1;
-  EXPECT_FALSE(users.Serves(other));
+  EXPECT_EQ(users.Serves(other), false);
   users.Welcome(other, Clock::now() - std::chrono::minutes(11));
-  EXPECT_FALSE(users.Serves(other));
+  EXPECT_EQ(users.Serves(other), false);
   users.Welcome(other, Clock::now() - std::chrono::minutes(9));
-  EXPECT_TRUE(users.Serves(other));
+  EXPECT_EQ(users.Serves(other), true);
 }
 
 }  // namespace

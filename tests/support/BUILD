@@ -53,6 +53,17 @@ cc_binary(
 )
 
 cc_binary(
+    name = "cluster_host.so",
+    srcs = ["cluster_host.cc"],
+    linkopts = [
+        "-ldl",
+        "-static-libstdc++",
+        "-Wl,--exclude-libs,ALL",
+    ],
+    linkshared = True,
+)
+
+cc_binary(
     name = "sync_journal.so",
     srcs = ["sync_journal.cc"],
     linkopts = [

@@ -27,8 +27,8 @@ class Way:
 
 
 class Proxy:
-    def __init__(self, target):
-        self._target = target
+    def __init__(self, target, connect=socket.create_connection):
+        self._target, self._connect = target, connect
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.ways = []
@@ -71,7 +71,7 @@ class Proxy:
                     return client.recv(1) if answer is None else client.sendall(answer)
             detours = [to for start, to in self.detours.items() if way.start.startswith(start)]
             host, port = [*detours, self._target][0].rsplit(":", 1)
-            with socket.create_connection((host, int(port))) as daemon:
+            with self._connect((host, int(port))) as daemon:
                 way.ends.append(daemon)
                 for end in way.ends:
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
