@@ -20,10 +20,10 @@ class BufferBudget {
   using Share = std::shared_ptr<void>;
 
   explicit BufferBudget(uint64_t memory_limit_bytes)
-      : size_(std::clamp<uint64_t>(memory_limit_bytes / 8, 32 * kMiB, 2 * kGiB)) {}
+      : size_(std::clamp<uint64_t>(memory_limit_bytes / 4, 32 * kMiB, 2 * kGiB)) {}
 
   // How far gRPC may read ahead of the daemon on each stream.
-  int window_bytes() const { return static_cast<int>(std::min<uint64_t>(size_ / 128, 4 * kMiB)); }
+  int window_bytes() const { return static_cast<int>(std::min<uint64_t>(size_ / 256, 4 * kMiB)); }
 
   // For a message that waits.
   absl::StatusOr<Share> Take(uint64_t bytes) {

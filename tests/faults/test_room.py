@@ -1,5 +1,6 @@
 """What is over is freed, and what does not fit is refused with its cause."""
 
+import contextlib
 import os
 import resource
 
@@ -54,6 +55,36 @@ def test_a_limited_token_is_not_told_who_holds_the_memory(start_daemon, secrets)
     headrace.connect(address, ca=secrets.ca, token=secrets.token("job")).create_channel("theirs")
     with pytest.raises(headrace.ResourceExhausted, match=r"raise the limit$"):
         headrace.connect(address, ca=secrets.ca, token=token).create_channel("team-1")
+
+
+@pytest.mark.parametrize(("transport", "tls"), [("shm", False), ("grpc", False), ("grpc", True)])
+def test_clients_are_held_to_the_memory_limit(start_daemon, secrets, transport, tls):
+    limit_kib, size = 256 << 10, 48 << 10
+    # One token would get only half of the streams.
+    tokens = [secrets.token("job"), secrets.add("other", "job")]
+    daemon = start_daemon("--memory_limit=256MiB", *(secrets.flags if tls else []))
+    given = [{"ca": secrets.ca, "token": token} if tls else {} for token in tokens]
+    clients = [headrace.connect(daemon.address, **each) for each in given]
+    clients[0].create_channel("c", producers=255)
+    with contextlib.ExitStack() as stack:
+        consumer = stack.enter_context(clients[1].consumer("c", transport=transport))
+        producers = [
+            stack.enter_context(clients[number % 2].producer("c", transport=transport))
+            for number in range(255)
+        ]
+        with pytest.raises(headrace.ResourceExhausted, match=r"at most 256 .* --memory_limit"):
+            clients[0].consumer("c")
+        # Enough to fill the channel, and to go round each ring.
+        for producer in producers:
+            for number in range(21):
+                producer.push(numbered(number, size))
+            producer.flush()
+        assert status_kib(daemon.process.pid, "VmRSS") > 0.9 * limit_kib
+        assert len(numbers(consumer.pop(30) for _ in range(255 * 21))) == 255 * 21
+        assert status_kib(daemon.process.pid, "VmHWM") < 1.5 * limit_kib
+        producers.pop().detach("it makes room")
+        eventually(lambda: len(clients[0].get_channel("c")["producers"]) == 254)
+        stack.enter_context(clients[0].producer("c", transport=transport))
 
 
 def test_headers_are_held_to_the_memory_limit_and_lose_nothing(start_daemon, background):

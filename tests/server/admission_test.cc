@@ -95,6 +95,32 @@ TEST(Admission, ACrowdIsNotPromisedAWholeChannel) {
   }
 }
 
+TEST(Admission, AProducerThatIsFarAheadGetsCreditAgainOnceItsTurnsHaveCome) {
+  Admission admission({16, 1000});
+  Turns turns;
+  turns.Arrange({{"a", 0}, {"b", 1}});
+  Account slow = {.slot = 0};
+  Account fast = {.slot = 1};
+  admission.Open(slow);
+  admission.Open(fast);
+  const auto serve = [&] { admission.Serve(turns.staged(), turns, /*ranks=*/1, Flowing); };
+  admission.Ask(fast, 1, /*ahead=*/true);
+  for (serve(); admission.Spend(fast, 1); serve()) {
+    admission.EndUpload(fast);
+    turns.Stage({.batch = {.bytes = 1}, .slot = fast.slot});
+  }
+  // It is far ahead past 4, and spends what it had by then.
+  ASSERT_GT(turns.staged().batches, 4);
+  ASSERT_LE(turns.staged().batches, 4 + 8);
+  while (turns.staged().batches > 4) {
+    EXPECT_EQ(fast.credit, Amount{});
+    turns.Stage({.slot = slow.slot});
+    ASSERT_TRUE(turns.TakeDue() && turns.TakeDue());
+    serve();
+  }
+  EXPECT_GT(fast.credit.batches, 0);
+}
+
 TEST(Admission, NeverPromisesMoreThanItHasAndEveryoneGetsATurn) {
   constexpr Amount kCapacity = {8, 1000};
   std::mt19937 random(1);
