@@ -14,7 +14,7 @@
 namespace headrace::server {
 namespace {
 
-constexpr size_t kMaxUsers = 65536;
+constexpr size_t kMaxAnswers = 65536;
 constexpr Duration kAnswerLifetime = std::chrono::seconds(10);
 
 bool IsInGroup(uid_t user, gid_t group) {
@@ -51,7 +51,7 @@ struct GroupMembers::Shared {
         MutexUnlock unlock(mutex);
         member = IsInGroup(user, group);
       }
-      if (answers.size() >= kMaxUsers) answers.clear();
+      if (answers.size() >= kMaxAnswers) answers.clear();
       answers[user] = {member, Clock::now() + kAnswerLifetime};
       asked.erase(user);
       changed.NotifyAll();
@@ -86,7 +86,7 @@ std::optional<bool> GroupMembers::Has(uid_t user, Duration patience) {
     const Time now = Clock::now();
     const auto known = shared.answers.find(user);
     if (known != shared.answers.end() && now < known->second.expiry) return known->second.member;
-    if (shared.asked.size() >= kMaxUsers) return std::nullopt;
+    if (shared.asked.size() >= kMaxAnswers) return std::nullopt;
     const auto [question, is_new] = shared.asked.try_emplace(user, now);
     if (is_new) shared.changed.NotifyAll();
     const Time deadline = question->second + patience;

@@ -1,6 +1,7 @@
 """What many clients of one channel cost the daemon, and its other callers."""
 
 import contextlib
+import ctypes
 import itertools
 import os
 import resource
@@ -10,13 +11,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-import psutil
 
 from tests.bench.channel import started_daemon
 from tests.bench.workload import in_process
 
 FEW, MANY = 16, 1024
 SECONDS = 6
+STEP_SECONDS = 0.25
 BATCH = {"x": np.zeros(4096, np.uint8)}
 
 
@@ -64,7 +65,15 @@ def connect(address):
 
 
 def cpu_seconds(daemon):
-    return sum(psutil.Process(daemon.process.pid).cpu_times()[:2])
+    """/proc counts in hundredths, which is too coarse for a few slow clients."""
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(daemon.process.pid, ctypes.byref(clock)) == 0
+    return time.clock_gettime(clock.value)
+
+
+def with_ratio(title, cpu):
+    figures = {f"{title}, {count:,}: µs of CPU for each batch": cpu[count] for count in cpu}
+    return figures | {f"{title}: {MANY:,} ÷ {FEW}": cpu[MANY] / cpu[FEW]}
 
 
 def cpu_in_turns(shape, count, channels=1):
@@ -96,18 +105,16 @@ def cpu_in_turns(shape, count, channels=1):
 
 
 def in_turns(name):
-    few, many = (cpu_in_turns(SHAPES[name], count) for count in (FEW, MANY))
+    cpu = {count: cpu_in_turns(SHAPES[name], count) for count in (FEW, MANY)}
     # As many sockets and as much memory to go through, but no crowd.
     spread = cpu_in_turns(SHAPES[name], FEW, channels=MANY // FEW)
-    return {
-        f"{name} in turns, {FEW}: µs of CPU for each batch": few,
-        f"{name} in turns, {MANY:,}: the same": many,
-        f"{name} in turns: {MANY:,} ÷ {FEW}": many / few,
-        f"{name} in turns: {MANY:,} ÷ as many in channels of {FEW}": many / spread,
+    against_spread = {
+        f"{name} in turns: {MANY:,} ÷ as many in channels of {FEW}": cpu[MANY] / spread
     }
+    return with_ratio(f"{name} in turns", cpu) | against_spread
 
 
-def run_threads(address, attach, count, work, name):
+def run_threads(address, name, end, count, step_seconds):
     import headrace
 
     # As a job has. In the daemon's scheduling group, 1,024 threads would leave it little CPU.
@@ -116,61 +123,77 @@ def run_threads(address, attach, count, work, name):
     # Busy threads would keep the GIL from the one that starts the rest.
     go = threading.Event()
 
-    def run(end):
+    def run(number, attached):
         go.wait()
+        time.sleep(step_seconds * number / count)
         with contextlib.suppress(headrace.HeadraceError):
             while True:
-                work(end)
+                attached.push(BATCH) if end == "producers" else attached.pop()
+                if step_seconds:
+                    time.sleep(step_seconds)
 
     client = connect(address)
-    threads = [threading.Thread(target=run, args=[end]) for end in attach(client, count)]
+    ends = getattr(SHAPES[name], end)(client, count)
+    threads = [threading.Thread(target=run, args=each) for each in enumerate(ends)]
     for thread in threads:
         thread.start()
-    client.create_channel(name)
+    client.create_channel(end)
     go.set()
     for thread in threads:
         thread.join()
 
 
-def push_one(producer):
-    producer.push(BATCH)
-
-
-def pop_one(consumer):
-    consumer.pop()
-
-
-def status_and_cpu_flat_out(shape, count):
-    """Each client has a thread, and goes as fast as it can."""
-    with started_daemon() as daemon:
+@contextlib.contextmanager
+def running_threads(name, count, step_seconds):
+    """Gives the daemon and a client of it. The channel's other end goes flat out."""
+    with started_daemon() as daemon, contextlib.ExitStack() as stack:
         client = connect(daemon.address)
-        shape.create(client, count)
-        with (
-            in_process(run_threads, daemon.address, shape.producers, count, push_one, "pushing"),
-            in_process(run_threads, daemon.address, shape.consumers, count, pop_one, "popping"),
-        ):
-            while client.status()["channel_count"] < 3:
-                time.sleep(0.1)
-            batches, cpu = client.get_channel("c")["accepted_batches"], cpu_seconds(daemon)
-            calls, end = [], time.monotonic() + SECONDS
-            while (start := time.monotonic()) < end:
-                client.status()
-                calls.append(time.monotonic() - start)
-                time.sleep(0.01)
-            seconds = cpu_seconds(daemon) - cpu
-            batches = client.get_channel("c")["accepted_batches"] - batches
-            client.delete_channel("c")
-    return 1e3 * np.quantile(calls, 0.99), 1e6 * seconds / batches
+        SHAPES[name].create(client, count)
+        for end in ("producers", "consumers"):
+            step = step_seconds if end == name else 0
+            stack.enter_context(in_process(run_threads, daemon.address, name, end, count, step))
+        stack.callback(client.delete_channel, "c")
+        while client.status()["channel_count"] < 3:
+            time.sleep(0.1)
+        yield daemon, client
+
+
+def cpu_during(daemon, client, wait):
+    batches, cpu = client.get_channel("c")["accepted_batches"], cpu_seconds(daemon)
+    wait()
+    seconds = cpu_seconds(daemon) - cpu
+    return 1e6 * seconds / (client.get_channel("c")["accepted_batches"] - batches)
+
+
+def time_status_calls(client, calls):
+    end = time.monotonic() + SECONDS
+    while (start := time.monotonic()) < end:
+        client.status()
+        calls.append(time.monotonic() - start)
+        time.sleep(0.01)
+
+
+def at_a_pace(name):
+    cpu = {}
+    for count in (FEW, MANY):
+        with running_threads(name, count, STEP_SECONDS) as (daemon, client):
+            time.sleep(2)  # A producer first fills the channel, which is no steady state.
+            cpu[count] = cpu_during(daemon, client, partial(time.sleep, SECONDS))
+    return with_ratio(f"{name} at a pace", cpu)
 
 
 def flat_out(name):
     figures, cpu = {}, {}
     for count in (FEW, MANY):
-        status, cpu[count] = status_and_cpu_flat_out(SHAPES[name], count)
+        with running_threads(name, count, 0) as (daemon, client):
+            calls = []
+            cpu[count] = cpu_during(daemon, client, partial(time_status_calls, client, calls))
+        status = 1e3 * np.quantile(calls, 0.99)
         figures[f"{name} flat out, {count:,}: ms for a status call, 99th percentile"] = status
-        figures[f"{name} flat out, {count:,}: µs of CPU for each batch"] = cpu[count]
-    return figures | {f"{name} flat out: {MANY:,} ÷ {FEW}": cpu[MANY] / cpu[FEW]}
+    return figures | with_ratio(f"{name} flat out", cpu)
 
 
 CASES = {f"crowd of {name} in turns": partial(in_turns, name) for name in SHAPES}
-CASES |= {f"crowd of {name} flat out": partial(flat_out, name) for name in ("consumers", "producers")}
+for each in ("consumers", "producers"):
+    CASES[f"crowd of {each} at a pace"] = partial(at_a_pace, each)
+    CASES[f"crowd of {each} flat out"] = partial(flat_out, each)

@@ -28,7 +28,7 @@ def keep_the_last_page(path, synced):
 
 
 def cut_the_power(daemon, journal, lose):
-    """Kills it, and has its channels lose what tests/support/sync_journal.cc has not seen synced."""
+    """Kills it. Its channels `lose` what tests/support/sync_journal.cc has not seen synced."""
     daemon.stop()
     sizes, entries = {}, {}
     for kind, inode, *facts in map(str.split, journal.read_text().splitlines()):
