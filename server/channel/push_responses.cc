@@ -7,9 +7,11 @@
 namespace headrace::server {
 namespace {
 
-// gRPC reads ahead of the daemon. A channel's streams together may have it hold a quarter of the
-// capacity, and each at least this, which is room for a whole message.
-constexpr uint64_t kMinWindowBytes = 4 * kMiB;
+// gRPC and striped links hold data before it reaches the arena. A channel's streams together may
+// have them hold a quarter of the capacity, and each room for a whole message, unless the daemon's
+// streams would then pass an eighth of its memory.
+constexpr uint64_t kWholeMessageBytes = 4 * kMiB;
+constexpr uint64_t kMinWindowBytes = 128 * kKiB;
 
 // Enough ranges that a same-host producer seldom waits for the next.
 constexpr uint64_t kSpareBytes = 8 * kMiB;
@@ -119,7 +121,12 @@ bool PushSession::HasNews() const {
 
 uint64_t PushSession::DataWindow() const {
   const uint64_t sharers = std::max<size_t>(channel_.admission().accounts(), 1);
-  return std::max(channel_.capacity().bytes / 4 / sharers, kMinWindowBytes);
+  const uint64_t wanted = std::max(channel_.capacity().bytes / 4 / sharers, kWholeMessageBytes);
+  const uint64_t all = registry_.options().memory_limit_bytes / 8;
+  // A window cannot be taken back, so the first of a crowd must not get a large one for nothing.
+  const uint64_t earned = std::max(consumed_bytes_, all / 256);
+  const uint64_t share = all / std::max<uint64_t>(registry_.producers(), 1);
+  return std::max(std::min({wanted, earned, share}), kMinWindowBytes);
 }
 
 void PushSession::WakeIfNeeded(bool acting) {

@@ -154,6 +154,7 @@ absl::Status PushSession::Attach(const v1::PushRequest::Attach& attach) {
   account_.slot = record_->slot();
   account_.member = this;
   channel_.admission().Open(account_);
+  ++registry_.producers();
   const Mark::Source& source = *queue.roster().entries().at(id_).source;
   if (source.state && !attach.has_resume()) past_.set_state(*source.state);
   past_.set_state_index(source.state_index);
@@ -195,6 +196,7 @@ void PushSession::Leave(absl::Status status, absl::string_view note) {
   }
   for (const auto& spare : std::exchange(spares_, {})) spare->Abandon();
   channel_.admission().Close(account_);
+  --registry_.producers();
   channel_.queue().roster().SetAttached(id_, false);
   channel_.Remove(*this);
   wake_();

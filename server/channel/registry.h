@@ -79,6 +79,8 @@ class Registry {
   const Options& options() const { return options_; }
   const std::string& instance_id() const { return instance_id_; }
   Tickets& tickets() { return tickets_; }
+  // The producers of all channels, who count themselves.
+  std::atomic<uint64_t>& producers() { return producers_; }
 
  private:
   // An error for a damaged channel.
@@ -108,6 +110,7 @@ class Registry {
   const Options options_;
   const std::string instance_id_;
   Tickets tickets_;
+  std::atomic<uint64_t> producers_ = 0;
   Mutex mutex_;
   std::map<std::string, Entry> channels_ ABSL_GUARDED_BY(mutex_);
   // The names that are being created or deleted, with what each will reserve.

@@ -87,6 +87,27 @@ def test_clients_are_held_to_the_memory_limit(start_daemon, secrets, transport, 
         stack.enter_context(clients[0].producer("c", transport=transport))
 
 
+@pytest.mark.parametrize("connections", [0, 16])
+def test_data_on_its_way_is_held_to_the_memory_limit(start_daemon, background, connections):
+    daemon, count, size = start_daemon("--memory_limit=256MiB"), 80, 4 << 20
+    client = headrace.connect(daemon.address, connections=connections)
+    client.create_channel("c", producers=count)
+    batch = {"x": np.ones(size, np.uint8)}
+
+    def produce(producer):
+        with producer:
+            for _ in range(3):
+                producer.push(batch, copy=False)
+
+    producers = [client.producer("c", transport="grpc") for _ in range(count)]
+    producing = [background(produce, producer) for producer in producers]
+    eventually(lambda: client.get_channel("c")["depth_bytes"] > 240 << 20)
+    assert sum(each["x"].nbytes for each in client.consumer("c")) == 3 * count * size
+    for each in producing:
+        each.result()
+    assert status_kib(daemon.process.pid, "VmHWM") < 1.5 * (256 << 10)
+
+
 def test_headers_are_held_to_the_memory_limit_and_lose_nothing(start_daemon, background):
     daemon = start_daemon("--memory_limit=32MiB")
     client = headrace.connect(daemon.address)
