@@ -1,6 +1,7 @@
 #include "server/channel/log_files.h"
 
 #include <fcntl.h>
+#include <glog/logging.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -71,6 +72,11 @@ absl::StatusOr<std::vector<LogFiles::Segment>> LogFiles::Read() {
   }
   if (segments.empty()) return segments;
   newest_ = *segments.back().pin;
+  const ByteSpan whole = segments.back().contents->bytes(),
+                 last = segments.back().records.back().data;
+  const auto torn_bytes = std::to_address(whole.end()) - std::to_address(last.end());
+  LOG_IF(WARNING, torn_bytes > 0) << "Dropped a torn write of " << FormatBytes(torn_bytes)
+                                  << " at the end of " << newest_.string();
   sync_ = Syncs(segments.back().records.front().event.checkpoint().options());
   if (!sync_) return segments;
   // A daemon that was killed may have left writes unsynced, which this one will confirm.
@@ -116,8 +122,9 @@ absl::Status LogFiles::Take(const LogStep& step, Descriptor& file) {
 absl::Status LogFiles::StartSegment(const LogStep& step) {
   const fs::path& path = *step.segment;
   const fs::path partial = path.string() + ".part";
-  std::string start = SegmentPreamble() + EncodeRecord(step.event, {});
-  if (sync_) start += SyncMark(start.size());
+  const std::string record = EncodeRecord(step.event, {});
+  const std::string start =
+      SegmentPreamble(sync_ ? kSegmentPreambleBytes + record.size() : kNeverSynced) + record;
   const auto write = [&]() -> absl::Status {
     HEADRACE_ASSIGN_OR_RETURN(const Descriptor file,
                               OpenFile(partial, O_WRONLY | O_CREAT | O_TRUNC));
@@ -180,10 +187,10 @@ absl::Status LogFiles::Sync(Descriptor file) {
   // After a failed sync, the page cache would show what the disk lacks.
   if (!status.ok()) std::ignore = ftruncate(file.get(), static_cast<off_t>(size_ = synced_size_));
   if (status.ok() && sync_) {
-    // It needs no sync of its own: without it, only later damage could pass for a power cut.
-    const std::string mark = SyncMark(size_);
-    const ByteSpan parts[] = {std::as_bytes(std::span(mark))};
-    if (WriteAt(file.get(), size_, parts).ok()) size_ += mark.size();
+    // It needs no sync of its own: until then, only later damage could pass for a power cut.
+    const std::string preamble = SegmentPreamble(size_);
+    const ByteSpan parts[] = {std::as_bytes(std::span(preamble))};
+    WriteAt(file.get(), 0, parts).IgnoreError();
   }
   synced_size_ = size_;
   return status;

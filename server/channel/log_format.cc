@@ -21,14 +21,19 @@ struct Preamble {
   uint32_t version = kLogFormatVersion;
 };
 
+// It follows from version 3 on.
+struct [[gnu::packed]] SyncedSize {
+  uint64_t bytes = kNeverSynced;
+  uint32_t crc = 0;
+};
+static_assert(sizeof(Preamble) + sizeof(SyncedSize) == kSegmentPreambleBytes);
+
 struct RecordHeader {
   uint64_t data_bytes;
   uint32_t event_bytes;
   uint32_t event_crc;
   uint32_t data_crc;
   uint32_t header_crc;  // Of the fields above: a damaged length must not pass for a torn tail.
-
-  friend bool operator==(const RecordHeader&, const RecordHeader&) = default;
 };
 static_assert(sizeof(RecordHeader) == kRecordHeaderBytes);
 
@@ -46,6 +51,8 @@ uint32_t Crc32c(ByteSpan bytes) {
 uint32_t HeaderCrc(const RecordHeader& header) {
   return Crc32c(std::as_bytes(std::span(&header, 1)).first(offsetof(RecordHeader, header_crc)));
 }
+
+uint32_t CrcOf(uint64_t number) { return Crc32c(std::as_bytes(std::span(&number, 1))); }
 
 template <typename T>
 std::string BytesOf(const T& value) {
@@ -96,38 +103,15 @@ bool Plausible(const LogRecord& record, const std::vector<LogRecord>& earlier) {
   return event.has_producer() || event.has_aborted();
 }
 
-RecordHeader SyncMarkAt(uint64_t offset) {
-  RecordHeader mark = {.data_crc = static_cast<uint32_t>(offset)};
-  mark.header_crc = HeaderCrc(mark);
-  return mark;
-}
-
-bool HasSyncMarkAt(ByteSpan segment, size_t offset) {
-  RecordHeader found;
-  std::memcpy(&found, &segment[offset], sizeof(found));
-  return found.data_crc == static_cast<uint32_t>(offset) && found == SyncMarkAt(offset);
-}
-
-// Damage hides where the later records begin, so every byte is tried.
-bool HasSyncMarkAfter(ByteSpan segment, size_t offset) {
-  while (++offset + sizeof(RecordHeader) <= segment.size()) {
-    if (HasSyncMarkAt(segment, offset)) return true;
-  }
-  return false;
-}
-
-// As file systems show a write that they have lost.
-bool IsZero(std::byte byte) { return byte == std::byte{0}; }
-
 absl::Status Damage(absl::string_view what, size_t offset) {
   return absl::DataLossError(absl::StrCat(what, " at byte ", offset));
 }
 
 }  // namespace
 
-std::string SegmentPreamble() { return BytesOf(Preamble{}); }
-
-std::string SyncMark(uint64_t offset) { return BytesOf(SyncMarkAt(offset)); }
+std::string SegmentPreamble(uint64_t synced_bytes) {
+  return BytesOf(Preamble{}) + BytesOf(SyncedSize{synced_bytes, CrcOf(synced_bytes)});
+}
 
 std::string EncodeRecord(const stored::Event& event, ByteSpan data) {
   const std::string encoded = event.SerializeAsString();
@@ -151,22 +135,26 @@ absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment) {
                                             ", where this daemon reads 1 to ", kLogFormatVersion));
   }
 
-  std::vector<LogRecord> records;
   ByteSpan rest = segment.subspan(sizeof(preamble));
-  bool marks_syncs = false;
+  SyncedSize synced;
+  if (preamble.version >= 3) {
+    if (rest.size() >= sizeof(synced)) std::memcpy(&synced, rest.data(), sizeof(synced));
+    if (rest.size() < sizeof(synced) || synced.crc != CrcOf(synced.bytes))
+      return Damage("a wrong checksum in the synced size", sizeof(preamble));
+    rest = rest.subspan(sizeof(synced));
+  }
+
+  std::vector<LogRecord> records;
   while (rest.size() >= sizeof(RecordHeader)) {
     const size_t offset = segment.size() - rest.size();
-    if (HasSyncMarkAt(segment, offset)) {
-      marks_syncs = true;
-      rest = rest.subspan(sizeof(RecordHeader));
-      continue;
-    }
     // A power cut keeps any of the pages that were not synced, and nobody had heard of those.
-    const auto unsynced = [&] { return marks_syncs && !HasSyncMarkAfter(segment, offset); };
+    const bool may_be_torn = offset >= synced.bytes;
     RecordHeader header;
     std::memcpy(&header, rest.data(), sizeof(header));
     if (header.header_crc != HeaderCrc(header)) {
-      if (marks_syncs ? unsynced() : std::ranges::all_of(rest, IsZero)) break;
+      // File systems fill a write that they lost with zeros.
+      const bool zeros = std::ranges::all_of(rest, [](std::byte b) { return b == std::byte{0}; });
+      if (synced.bytes == kNeverSynced ? zeros : may_be_torn) break;
       return Damage("a wrong checksum in a record's header", offset);
     }
     rest = rest.subspan(sizeof(header));
@@ -177,7 +165,7 @@ absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment) {
     LogRecord record = {.data = rest.subspan(event.size(), header.data_bytes)};
     rest = rest.subspan(event.size() + record.data.size());
     if (header.event_crc != Crc32c(event) || header.data_crc != Crc32c(record.data)) {
-      if (unsynced()) break;
+      if (may_be_torn) break;
       return Damage("a wrong checksum in the record", offset);
     }
     if (!record.event.ParseFromArray(event.data(), static_cast<int>(event.size())) ||

@@ -12,7 +12,7 @@
 
 namespace headrace::server {
 
-inline constexpr uint32_t kLogFormatVersion = 2;
+inline constexpr uint32_t kLogFormatVersion = 3;
 inline constexpr uint64_t kRecordHeaderBytes = 24;
 
 struct LogRecord {
@@ -20,18 +20,19 @@ struct LogRecord {
   ByteSpan data;  // Points into the segment.
 };
 
-// What a segment starts with.
-std::string SegmentPreamble();
+inline constexpr uint64_t kSegmentPreambleBytes = 28;
+// For a log that is not synced, in which no damage passes for a power cut.
+inline constexpr uint64_t kNeverSynced = UINT64_MAX;
+
+// What a segment starts with. It is written again after each sync, with the size that is now safe.
+std::string SegmentPreamble(uint64_t synced_bytes = kNeverSynced);
 
 // The part of a record that goes before `data`.
 std::string EncodeRecord(const stored::Event& event, ByteSpan data);
 
-// Goes at `offset`, and says that all before it has been synced.
-std::string SyncMark(uint64_t offset);
-
-// Reads a segment, without the torn record that it may end in. If it has sync marks, anything may
-// be torn past the last. What it returns starts with a checkpoint and is safe to give to
-// Queue::Replay(). DATA_LOSS, with the offset, for any other damage.
+// Reads a segment, without the torn record that it may end in, or what is damaged past its synced
+// size. What it returns starts with a checkpoint and is safe to give to Queue::Replay(). DATA_LOSS,
+// with the offset, for any other damage.
 absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment);
 
 }  // namespace headrace::server

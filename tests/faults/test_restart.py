@@ -77,6 +77,17 @@ def test_a_torn_tail_is_dropped(client, daemon):
     assert numbers(client.consumer("c")) == [0, 1, 2]
 
 
+def test_a_bad_last_block_does_not_pass_for_a_power_cut(client, daemon):
+    client.create_channel("c", durable=True)
+    fill(client, "c", range(100), finish=False)
+    daemon.stop()
+    last = segments(daemon)[-1]
+    last.write_bytes(last.read_bytes()[:-2000] + b"\xa5" * 2000)
+    daemon.start()
+    with pytest.raises(headrace.DataLoss, match="a wrong checksum"):
+        client.consumer("c")
+
+
 def flip_a_bit(path):
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1

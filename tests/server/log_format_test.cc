@@ -54,23 +54,21 @@ TEST_F(LogFormat, EveryFlippedBitIsDataLoss) {
 }
 
 TEST_F(LogFormat, DamageIsAPowerCutOnlyPastTheLastSync) {
-  const std::string unsynced = segment_.substr(ends_[1]) + segment_.substr(ends_[1]);
-  std::string synced = segment_.substr(0, ends_[0]) + SyncMark(ends_[0]);
-  synced += segment_.substr(ends_[0], ends_[1] - ends_[0]);
-  const size_t last_mark = synced.size();
-  const std::string whole = synced + SyncMark(last_mark) + unsynced;
-  ASSERT_EQ(Decode(whole)->size(), 4);
-  for (size_t byte = 0; byte < whole.size(); ++byte) {
-    std::string damaged = whole;
+  segment_ += segment_.substr(ends_[1]);
+  segment_.replace(0, kSegmentPreambleBytes, SegmentPreamble(ends_[1]));
+  ASSERT_EQ(Decode(segment_)->size(), 4);
+  for (size_t byte = 0; byte < segment_.size(); ++byte) {
+    std::string damaged = segment_;
     damaged[byte] = static_cast<char>(damaged[byte] ^ 0x10);
     const auto records = Decode(damaged);
-    if (byte < last_mark) {
+    if (byte < ends_[1]) {
       ASSERT_TRUE(absl::IsDataLoss(records.status())) << byte;
     } else {
       ASSERT_OK(records);
-      ASSERT_EQ(records->size(), byte < whole.size() - unsynced.size() / 2 ? 2 : 3) << byte;
+      ASSERT_EQ(records->size(), byte < ends_[2] ? 2 : 3) << byte;
     }
   }
+  EXPECT_ERROR(Decode(segment_.substr(0, ends_[0]) + std::string(100, '\0')), "a wrong checksum");
 }
 
 TEST_F(LogFormat, AnotherVersionIsNamed) {
