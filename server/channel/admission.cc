@@ -59,6 +59,7 @@ void Admission::ReviewShares() {
 void Admission::Ask(Account& account, uint64_t bytes, bool ahead, bool hungry) {
   GiveUp(account);
   account.hungry = hungry;
+  account.hurried = false;
   account.batch_bytes = bytes;
   largest_bytes_ = std::max(largest_bytes_, bytes);
   account.in_line = true;
@@ -146,7 +147,8 @@ void Admission::ServeLine(Amount stored, absl::FunctionRef<bool()> stalled) {
     const uint64_t free = CountIn(capacity_ - stored - reserved_, first.batch_bytes);
     // Room comes free a few batches at a time, which would cut every long turn short.
     const bool mostly_stored = !capacity_.Covers(stored + stored);
-    if (turn > kBatchesPerTurn && free < turn && mostly_stored && !stalled()) return;
+    if (turn > kBatchesPerTurn && free < turn && mostly_stored && !first.hurried && !stalled())
+      return;
     Admit(first, std::min(turn, free));
   }
   if (capacity_.Covers(stored + reserved_)) GrantAhead(capacity_ - stored - reserved_);

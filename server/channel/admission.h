@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -30,6 +31,7 @@ struct Account {
   bool earmarked = false;  // It was granted what it asked for and has yet to spend it.
   bool ahead = false;      // It is given credit before it asks.
   bool hungry = false;     // It spent all that its last turn brought.
+  bool hurried = false;    // It takes a shorter turn rather than wait.
   bool recalled = false;   // It should give its credit up.
   bool holds = false;      // It has credit that could be recalled.
   bool far_ahead = false;  // See Turns.
@@ -58,6 +60,11 @@ class Admission {
   // it is afterwards kept in credit for more of that size, while nobody waits.
   // A `hungry` one gets several at once, even though others wait.
   void Ask(Account& account, uint64_t bytes, bool ahead, bool hungry = false);
+  // If it heads the line, it stops waiting for a whole long turn, as nobody may be about to free
+  // the rest. Returns whether that is news.
+  bool Hurry(Account& account) {
+    return First() == &account && !std::exchange(account.hurried, true);
+  }
   // Gives up its credit and its place in the line.
   void GiveUp(Account& account);
 

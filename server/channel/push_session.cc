@@ -224,6 +224,10 @@ void PushSession::Tick(Time now) {
                           record().epoch() <= channel_.queue().supply().open_epoch;
     idle_.Sample(record().accepted(), has_work && !Waiting(), now);
   }
+  if (!outcome_ && channel_.admission().Hurry(account_)) {
+    channel_.Settle(this);
+    wake_();
+  }
   const bool stalling = account_.earmarked || account_.uploading.batches > 0;
   if (outcome_ || crowded_out_ || !(stalling || account_.recalled)) return silent_since_.reset();
   if (!silent_since_) silent_since_ = now;

@@ -283,6 +283,28 @@ def test_sixteen_producers_keep_the_daemon_within_its_bound(
     assert (status_kib(daemon.process.pid, "VmHWM") << 10) + unmapped <= (128 + 128) << 20
 
 
+def test_producers_fill_the_last_of_a_deep_channel_that_nobody_reads(client, background):
+    client.create_channel("c", capacity=65536, capacity_bytes=64 << 20, producers=8)
+    batch = {"x": np.ones(4096, np.uint8)}
+
+    def produce():
+        with client.producer("c") as producer:
+            while True:
+                producer.push(batch)
+
+    def is_full():
+        return client.get_channel("c")["depth"] == 16384
+
+    for _ in range(8):
+        background(produce)
+    consumer = client.consumer("c")
+    # Each pop frees less than a turn, which a crowd would otherwise wait to have whole.
+    for _ in range(4):
+        eventually(is_full)
+        consumer.pop().ack()
+    eventually(is_full)
+
+
 def test_an_abort_before_the_first_batch_reaches_a_late_trainer(client):
     client.create_channel("c")
     client.producer("c").abort("the dataset is missing")

@@ -79,6 +79,15 @@ TEST(Admission, InADeepChannelALongTurnWaitsForItsRoomUnlessTheConsumersDoToo) {
   EXPECT_EQ(admission.reserved().batches, 64);
   admission.Serve({kDeep.batches - 70, 0}, [] { return true; });
   EXPECT_EQ(accounts[1].credit.batches, 6);
+
+  EXPECT_FALSE(admission.Hurry(accounts[0]));
+  admission.Ask(accounts[0], 10, /*ahead=*/false, /*hungry=*/true);
+  admission.Ask(accounts[2], 10, /*ahead=*/false, /*hungry=*/true);
+  admission.Serve({kDeep.batches - 16, 0}, Flowing);
+  EXPECT_EQ(accounts[0].credit.batches, 0);
+  EXPECT_TRUE(admission.Hurry(accounts[0]));
+  admission.Serve({kDeep.batches - 16, 0}, Flowing);
+  EXPECT_EQ(accounts[0].credit.batches, 10);
 }
 
 TEST(Admission, ACrowdIsNotPromisedAWholeChannel) {
