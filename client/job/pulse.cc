@@ -27,6 +27,8 @@ void Pulse::EndStep(Duration length, Time now) {
   thread_id_ = OwnThreadId();
   seen_ = {};
   ended_pauses_.reset();
+  ended_wait_ = false;
+  if (ended_steps_ > 0) longest_step_ = std::max(longest_step_, length);
   // A pause moves it little.
   usual_step_seconds_ =
       ended_steps_ < kStartSteps
@@ -45,12 +47,15 @@ void Pulse::NoteSign(Time now) {
 void Pulse::NoteLook(const std::optional<Whereabouts>& seen, Time now) {
   last_look_ = now;
   if (!seen) return;
-  const v1::Vitals::Pause before = std::exchange(seen_, *seen).pause;
+  const Whereabouts before = std::exchange(seen_, *seen);
   // The rest of the step gets its own time, but a loop that retries a pause for ever does not.
-  const bool ended = before != v1::Vitals::PAUSE_UNSPECIFIED && before != seen->pause &&
-                     !ended_pauses_.test(before);
-  if (ended) ended_pauses_.set(before);
-  if (ended || seen->at_work) NoteSign(now);
+  const bool ends_pause = before.pause != v1::Vitals::PAUSE_UNSPECIFIED &&
+                          before.pause != seen->pause && !ended_pauses_.test(before.pause);
+  if (ends_pause) ended_pauses_.set(before.pause);
+  // Likewise after it has waited out another rank's pause.
+  const bool ends_wait =
+      before.in_collective && !seen->in_collective && !std::exchange(ended_wait_, true);
+  if (ends_pause || ends_wait || seen->at_work) NoteSign(now);
 }
 
 void Pulse::Describe(Time now, v1::Vitals& vitals) {
@@ -61,6 +66,7 @@ void Pulse::Describe(Time now, v1::Vitals& vitals) {
   }
   vitals.set_ended_steps(ended_steps_);
   vitals.set_usual_step_seconds(usual_step_seconds_);
+  vitals.set_longest_step_seconds(Seconds(longest_step_));
   vitals.set_quiet_seconds(Seconds(now - last_sign_));
   vitals.set_longest_quiet_seconds(
       Seconds(std::max(longest_quiet_, ended_steps_ > 0 ? longest_at_start_ : Duration())));

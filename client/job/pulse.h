@@ -42,6 +42,7 @@ class Pulse {
   int thread_id_ = OwnThreadId();
   uint64_t ended_steps_ = 0;
   double usual_step_seconds_ = 0;
+  Duration longest_step_{};
   Time last_sign_ = Clock::now();
   Duration longest_quiet_{};
   Duration longest_at_start_{};
@@ -50,6 +51,7 @@ class Pulse {
   v1::Vitals::Pause described_pause_ = v1::Vitals::PAUSE_UNSPECIFIED;
   // The kinds that have ended in this step.
   std::bitset<v1::Vitals::Pause_ARRAYSIZE> ended_pauses_;
+  bool ended_wait_ = false;
   std::optional<uint64_t> file_bytes_;
 
   static int OwnThreadId();

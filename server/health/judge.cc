@@ -47,9 +47,11 @@ struct Patience {
   Patience(const JobFacts& facts, const Ranks& running, double hang_seconds) {
     bool waits = false, can_go_on = facts.silent.empty();
     double excuse = 0;
+    // Those that have left count: the others may have waited for their last save.
+    for (const v1::Rank& rank : facts.ranks) quiet = std::min(quiet, rank.vitals().quiet_seconds());
     for (const v1::Rank* rank : running) {
       const Vitals& vitals = rank->vitals();
-      quiet = std::min(quiet, vitals.quiet_seconds());
+      longest_step = std::max(longest_step, vitals.longest_step_seconds());
       since_step = std::min(since_step, vitals.step_seconds());
       limit = std::max({limit, hang_seconds, kHistoryFactor * vitals.longest_quiet_seconds()});
       starting &= vitals.ended_steps() == 0;
@@ -67,6 +69,7 @@ struct Patience {
 
   double quiet = INFINITY;
   double since_step = INFINITY;
+  double longest_step = 0;
   double limit = 0;
   bool starting = true;
   std::string pause;
@@ -134,11 +137,12 @@ std::optional<v1::Verdict> NonFinite(const Ranks& running) {
 
 // Ranks that have stopped, in a job whose others do not wait for them.
 std::optional<v1::Verdict> Laggard(const Ranks& running, const Patience& patience) {
+  // A rank may have waited out the others' running step, or the one that they have just ended.
+  const double allowed = patience.limit + patience.since_step + patience.longest_step;
   Ranks late;
   for (const v1::Rank* rank : running) {
     const Vitals& vitals = rank->vitals();
-    if (vitals.quiet_seconds() > patience.limit + patience.since_step && vitals.ended_steps() > 0)
-      late.push_back(rank);
+    if (vitals.quiet_seconds() > allowed && vitals.ended_steps() > 0) late.push_back(rank);
   }
   if (late.empty()) return std::nullopt;
   const std::string text = absl::StrCat(

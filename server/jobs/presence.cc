@@ -17,6 +17,7 @@ void TakeVitals(const v1::AttachRankRequest& message, v1::Rank& report) {
   v1::Vitals& vitals = *report.mutable_vitals() = message.vitals();
   vitals.set_step_seconds(Sane(vitals.step_seconds()));
   vitals.set_usual_step_seconds(Sane(vitals.usual_step_seconds()));
+  vitals.set_longest_step_seconds(Sane(vitals.longest_step_seconds()));
   vitals.set_quiet_seconds(Sane(vitals.quiet_seconds()));
   vitals.set_longest_quiet_seconds(Sane(vitals.longest_quiet_seconds()));
 }
@@ -26,6 +27,7 @@ v1::Rank WithPresence(v1::Rank report, Duration age, bool said_farewell) {
   v1::Vitals& vitals = *report.mutable_vitals();
   if (said_farewell) {
     report.set_presence(vitals.exception().empty() ? v1::PRESENCE_LEFT : v1::PRESENCE_FAILED);
+    vitals.set_quiet_seconds(Seconds(age));
     return report;
   }
   vitals.set_step_seconds(vitals.step_seconds() + Seconds(age));

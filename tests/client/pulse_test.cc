@@ -44,6 +44,17 @@ TEST_F(PulseTest, RetryingAPauseIsNoProgress) {
   EXPECT_EQ(QuietAt(200), 0);
 }
 
+TEST_F(PulseTest, TheEndOfAWaitForOtherRanksIsProgressOnceInAStep) {
+  for (const int start : {0, 300}) {
+    pulse_.NoteLook(Whereabouts{.in_collective = true}, At(start + 1));
+    pulse_.NoteLook(Whereabouts{}, At(start + 200));
+    pulse_.NoteLook(Whereabouts{.in_collective = true}, At(start + 201));
+    pulse_.NoteLook(Whereabouts{}, At(start + 290));
+    EXPECT_EQ(QuietAt(start + 300), 100);
+    pulse_.EndStep({}, At(start + 300));
+  }
+}
+
 TEST_F(PulseTest, APauseIsNewsUntilItIsDescribed) {
   LookAt(1, v1::Vitals::PAUSE_UNSPECIFIED);
   EXPECT_FALSE(pulse_.has_news());

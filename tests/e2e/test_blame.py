@@ -235,6 +235,33 @@ def test_a_rank_that_stops_while_the_others_go_on_is_a_straggler(start_fleet):
         assert client.get_job("net")["blame"][-1]["ranks"] == [1]
 
 
+@pytest.mark.parametrize("then", ["step", "close"])
+def test_a_rank_that_has_waited_out_anothers_long_step_is_not_blamed(start_fleet, then):
+    client = headrace.connect(*start_fleet(1))
+    client.create_channel("validation")
+    with (
+        client.job("net", rank=0) as busy,
+        client.job("net", rank=1) as waiting,
+        client.producer("validation") as producer,
+    ):
+        busy.step()
+        waiting.step()
+        with client.consumer("validation", job=busy) as consumer:
+            for _ in range(20):
+                producer.push({"x": np.ones(1)})
+                consumer.pop()
+                time.sleep(0.2)
+        getattr(busy, then)()
+
+        def after_it():
+            job = client.get_job("net")
+            return (job["attached_count"] == 1 or int(job["ranks"][0]["step"]) == 2) and job
+
+        assert eventually(after_it)["health"] == "HEALTH_OK"
+        if then == "close":
+            eventually(lambda: client.get_job("net")["health"] == "HEALTH_HUNG")
+
+
 def test_producers_that_rest_together_have_not_stalled(start_fleet):
     client = headrace.connect(*start_fleet(1))
     client.create_channel("validation", producers=2)
