@@ -15,6 +15,7 @@ cc_binary(
         "//server/access:local_users",
         "//server/api",
         "//server/api:features",
+        "//server/base:headroom",
         "//server/base:host",
         "//server/base:signals",
         "//server/flags:analysis_flags",

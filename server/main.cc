@@ -17,6 +17,7 @@
 #include "server/access/local_users.h"
 #include "server/api/api.h"
 #include "server/api/features.h"
+#include "server/base/headroom.h"
 #include "server/base/host.h"
 #include "server/base/signals.h"
 #include "server/flags/analysis_flags.h"
@@ -55,15 +56,10 @@ absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(const DaemonFlags& flags,
   return server;
 }
 
-// A stream and its connection take up to 128 KiB, and all of them get an eighth of the limit.
-int StreamsThatFit(const DaemonFlags& flags) {
-  return static_cast<int>(std::clamp<uint64_t>(flags.memory_limit_bytes / kMiB, 256, 1 << 20));
-}
-
 // A quarter of the descriptors is kept for files and arenas. One address, which gets half of the
 // connections, can still be told why its stream is refused.
 int MaxConnections(const DaemonFlags& flags) {
-  const int that_fit = 2 * (StreamsThatFit(flags) + 64);
+  const int that_fit = 2 * (StreamsThatFit(flags.memory_limit_bytes) + 64);
   return static_cast<int>(
       std::min<uint64_t>(std::min(flags.max_connections, that_fit), DescriptorLimit() / 4 * 3));
 }
@@ -150,7 +146,7 @@ absl::Status Run() {
                                            std::move(store)));
   Registry& registry = *features->channels;
   HEADRACE_ASSIGN_OR_RETURN(const auto links,
-                            Links::Start(flags.data_threads, flags.memory_limit_bytes));
+                            Links::Start(flags.data_threads, registry.headroom()));
   HEADRACE_ASSIGN_OR_RETURN(const auto handover,
                             HandoverServer::Start(flags.socket_dir, registry.instance_id(),
                                                   registry.tickets(), *links, local_users.get()));
@@ -164,15 +160,16 @@ absl::Status Run() {
   const Api api = {*features, flags.state_dir, handover->path(), fleet.get()};
   HEADRACE_ASSIGN_OR_RETURN(
       const auto server,
-      RpcServer::Start(std::move(listener),
-                       {.certificates = certificates.get(),
-                        .local_users = local_users.get(),
-                        .data_threads = flags.data_threads,
-                        .peer_timeout = flags.peer_timeout,
-                        .stall_timeout = flags.stall_timeout,
-                        .max_streams = std::min(flags.max_streams, StreamsThatFit(flags)),
-                        .observer = std::bind_front(&Metrics::ObserveCall, &metrics)},
-                       api, tokens, *links));
+      RpcServer::Start(
+          std::move(listener),
+          {.certificates = certificates.get(),
+           .local_users = local_users.get(),
+           .data_threads = flags.data_threads,
+           .peer_timeout = flags.peer_timeout,
+           .stall_timeout = flags.stall_timeout,
+           .max_streams = std::min(flags.max_streams, StreamsThatFit(flags.memory_limit_bytes)),
+           .observer = std::bind_front(&Metrics::ObserveCall, &metrics)},
+          api, tokens, *links));
   HEADRACE_ASSIGN_OR_RETURN(const auto http, StartHttp(flags, certificates.get(), api, tokens,
                                                        local_users.get(), metrics));
   LOG(INFO) << "headraced " << kVersion << " has its state in " << flags.state_dir.string()

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "client/base/environment.h"
 #include "core/base/loopback.h"
 #include "core/base/status.h"
@@ -90,9 +91,11 @@ std::string AdviceOnConnecting(const Credentials& credentials, absl::string_view
     return "its certificate has expired, or is not signed by the CA in HEADRACE_CA";
   if (absl::StrContains(cause, "Connection refused") || absl::StrContains(cause, "DNS resolution"))
     return "start headraced there, or check the address";
-  if (!tls) return "check the address, and set HEADRACE_CA if the daemon uses TLS";
-  return "check the address, that the daemon uses TLS, and whether it wants a client certificate "
-         "in HEADRACE_CERT and HEADRACE_KEY";
+  return absl::StrCat(tls ? "check the address, that the daemon uses TLS, and whether it wants a "
+                            "client certificate "
+                            "in HEADRACE_CERT and HEADRACE_KEY"
+                          : "check the address, and set HEADRACE_CA if the daemon uses TLS",
+                      ". A daemon with too many connections also hangs up, and logs that");
 }
 
 }  // namespace headrace

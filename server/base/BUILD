@@ -90,3 +90,11 @@ cc_library(
         "//proto/headrace/v1:process",
     ],
 )
+
+cc_library(
+    name = "headroom",
+    deps = [
+        "//core/base:units",
+        "@system//:absl",
+    ],
+)

@@ -16,6 +16,7 @@ cc_library(
         "//core/base:process",
         "//core/base:status",
         "//core/wire:batch_header",
+        "//server/base:headroom",
         "//server/base:host",
         "@system//:absl",
     ],
@@ -34,6 +35,7 @@ cc_library(
         ":log",
         ":member",
         ":options",
+        ":overhead",
         ":payload",
         ":queue",
         ":wait_meter",
@@ -343,4 +345,14 @@ cc_library(
 cc_library(
     name = "idle_meter",
     deps = ["//core/base:clock"],
+)
+
+cc_library(
+    name = "overhead",
+    deps = [
+        ":options",
+        ":payload",
+        "//server/base:headroom",
+        "@system//:absl",
+    ],
 )

@@ -13,7 +13,8 @@
 
 namespace headrace::server {
 
-absl::StatusOr<std::shared_ptr<Arena>> Arena::Create(uint32_t id, size_t size, size_t warm_bytes) {
+absl::StatusOr<std::shared_ptr<Arena>> Arena::Create(uint32_t id, size_t size, Warmth warmth,
+                                                     Headroom& headroom) {
   size = RoundUp(size, PageSize());
   HEADRACE_ASSIGN_OR_RETURN(Descriptor file, CreateSealedMemory("headrace-arena", size));
   // The kernel gives the lowest number. The last are left for logs, and for calls that free others.
@@ -25,14 +26,18 @@ absl::StatusOr<std::shared_ptr<Arena>> Arena::Create(uint32_t id, size_t size, s
   }
   HEADRACE_ASSIGN_OR_RETURN(auto mapping,
                             Mapping::Create(file.get(), size, Mapping::Mode::kShared));
-  return std::shared_ptr<Arena>(new Arena(id, std::move(file), std::move(mapping), warm_bytes));
+  return std::shared_ptr<Arena>(
+      new Arena(id, std::move(file), std::move(mapping), warmth, headroom));
 }
 
-Arena::Arena(uint32_t id, Descriptor file, std::unique_ptr<Mapping> mapping, size_t warm_bytes)
+Arena::Arena(uint32_t id, Descriptor file, std::unique_ptr<Mapping> mapping, Warmth warmth,
+             Headroom& headroom)
     : id_(id),
       file_(std::move(file)),
       mapping_(std::move(mapping)),
-      warm_bytes_(warm_bytes),
+      warmth_(warmth),
+      warm_bytes_(warmth.reserved_bytes),
+      draw_(headroom),
       free_{{0, size()}} {}
 
 std::shared_ptr<Block> Arena::Allocate(size_t size) {
@@ -59,6 +64,7 @@ void Arena::KeepPages() {
 void Arena::Retire() {
   MutexLock lock(mutex_);
   if (std::exchange(warm_bytes_, 0) == 0) return;
+  draw_.Set(0);
   for (const auto& [begin, end] : free_) Discard(begin, end);
 }
 
@@ -80,11 +86,17 @@ void Arena::Free(size_t offset, size_t size, bool discard) {
   } else {
     range = free_.emplace_hint(range, offset, end);
   }
-  if (warm_bytes_ == 0 || (!pinned_ && (discard || offset >= warm_bytes_))) {
-    // The pages at its edges go too, once their other users have gone.
-    Discard(std::max(range->first, offset / PageSize() * PageSize()),
-            std::min(end, RoundUp(offset + size, PageSize())));
+  const size_t top = RoundUp(offset + size, PageSize());
+  size_t cold = offset / PageSize() * PageSize();
+  if (warm_bytes_ > 0 && pinned_) return;
+  if (warm_bytes_ > 0 && !discard) {
+    if (top > warm_bytes_ && offset < warmth_.most_bytes &&
+        draw_.TrySet(Headroom::Use::kComfort, top - warmth_.reserved_bytes))
+      warm_bytes_ = top;
+    cold = std::max(cold, warm_bytes_);
   }
+  // The pages at its edges go too, once their other users have gone.
+  Discard(std::max(range->first, cold), std::min(end, top));
 }
 
 void Arena::Discard(size_t begin, size_t end) const {

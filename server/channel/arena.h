@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "core/base/file.h"
 #include "core/base/mutex.h"
+#include "server/base/headroom.h"
 
 namespace headrace::server {
 
@@ -18,9 +19,13 @@ class Block;
 // blocks. Thread-safe.
 class Arena : public std::enable_shared_from_this<Arena> {
  public:
-  // Only touched pages take memory. Beyond `warm_bytes`, they are given back to
-  // the kernel as soon as they are free.
-  static absl::StatusOr<std::shared_ptr<Arena>> Create(uint32_t id, size_t size, size_t warm_bytes);
+  // Only touched pages take memory. Free ones stay mapped, as they are soon used again.
+  struct Warmth {
+    size_t reserved_bytes;  // Up to here they always stay.
+    size_t most_bytes;      // Blocks that begin below this stay if there is headroom.
+  };
+  static absl::StatusOr<std::shared_ptr<Arena>> Create(uint32_t id, size_t size, Warmth warmth,
+                                                       Headroom& headroom);
 
   // The lowest range that fits, which keeps the touched pages few; null if none
   // does. A block that is large enough to be lent takes whole pages.
@@ -41,16 +46,19 @@ class Arena : public std::enable_shared_from_this<Arena> {
  private:
   friend class Block;
 
-  Arena(uint32_t id, Descriptor file, std::unique_ptr<Mapping> mapping, size_t warm_bytes);
+  Arena(uint32_t id, Descriptor file, std::unique_ptr<Mapping> mapping, Warmth warmth,
+        Headroom& headroom);
   void Free(size_t offset, size_t size, bool discard);
   void Discard(size_t begin, size_t end) const;
 
   const uint32_t id_;
   const Descriptor file_;
   const std::unique_ptr<Mapping> mapping_;
+  const Warmth warmth_;
   std::atomic<uint64_t> abandoned_bytes_ = 0;
   Mutex mutex_;
-  size_t warm_bytes_ ABSL_GUARDED_BY(mutex_);  // 0 once it has retired.
+  size_t warm_bytes_ ABSL_GUARDED_BY(mutex_);    // Free pages below it stay. 0 once it has retired.
+  Headroom::Draw draw_ ABSL_GUARDED_BY(mutex_);  // For those that are not reserved.
   bool pinned_ ABSL_GUARDED_BY(mutex_) = false;
   absl::btree_map<size_t, size_t> free_ ABSL_GUARDED_BY(mutex_);  // Begin to end.
 };

@@ -13,31 +13,17 @@ namespace headrace::server {
 
 namespace {
 
-// About what the queue and the ledgers keep for a batch, and a parsed header for each tensor.
-constexpr uint64_t kBookkeepingBytes = 768;
-constexpr uint64_t kTensorSpecBytes = 192;
-constexpr uint64_t kMinOverheadLimit = 8 * kMiB;
 constexpr Duration kSlowWrite = std::chrono::seconds(2);
-
-struct CountedPayload : Payload {
-  CountedPayload(Payload payload, uint64_t bytes, uint64_t& total)
-      : Payload(std::move(payload)), bytes(bytes), total(total) {
-    total += bytes;
-  }
-  CountedPayload(const CountedPayload&) = delete;
-  ~CountedPayload() { total -= bytes; }
-
-  const uint64_t bytes;
-  uint64_t& total;
-};
 
 }  // namespace
 
 Channel::Channel(std::string name, std::string incarnation_id, const v1::ChannelOptions& options,
-                 uint32_t earlier_ranks)
+                 Headroom& headroom, uint32_t earlier_ranks)
     : name_(std::move(name)),
       incarnation_id_(std::move(incarnation_id)),
       options_(options),
+      headroom_(headroom.shared_from_this()),
+      overhead_(headroom, options),
       queue_(std::in_place, options, earlier_ranks),
       admission_({options.capacity(), options.capacity_bytes()}),
       ballot_(options.ranks() * options.replicas()) {}
@@ -90,18 +76,12 @@ Channel::Usage Channel::ReviewUsage(Duration abandon_after) {
   return usage;
 }
 
-uint64_t Channel::OverheadLimit() const {
-  return std::max(capacity().bytes / 2, kMinOverheadLimit);
-}
-
 bool Channel::Starving() {
   return queue_->Stalled() && std::ranges::all_of(queue_->groups(), &Group::HasTakenAll);
 }
 
 Amount Channel::Occupied() {
-  // The last quarter is for batches that cost more than those before them.
-  const uint64_t limit = OverheadLimit() / 4 * 3;
-  uint64_t room = (limit - std::min(limit, overhead_bytes_)) / batch_overhead_;
+  uint64_t room = overhead_.Places();
   if (room == 0 && Starving()) room = 1;
   const Amount stored = queue_->stored();
   const uint64_t places = capacity().batches;
@@ -109,17 +89,10 @@ Amount Channel::Occupied() {
 }
 
 bool Channel::Crowded(uint32_t slot) {
-  if (overhead_bytes_ <= OverheadLimit()) return false;
+  if (!overhead_.Crowded()) return false;
   const Turns* turns = queue_->turns();
   const bool has_turn = turns == nullptr || (turns->due() != nullptr && turns->due()->slot == slot);
   return !has_turn || !Starving();
-}
-
-absl::Status Channel::CheckOverhead() const {
-  if (overhead_bytes_ <= 2 * OverheadLimit()) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "the names and shapes of its unacknowledged batches take ", FormatBytes(overhead_bytes_),
-      ", and its consumers want more before they acknowledge those. Raise capacity_bytes"));
 }
 
 bool Channel::WantsToGrow(uint64_t batch_bytes) const {
@@ -167,7 +140,7 @@ absl::Status Channel::Accept(const std::string& producer_id, Payload payload, Ba
     payload.log_segment = log_.current();
   }
   if (observer_) observer_(name_, queue_->next_sequence(), payload);
-  auto kept = Keep(std::move(payload), extras.state.size());
+  auto kept = overhead_.Keep(std::move(payload), extras.state.size());
   queue_->Accept(producer_id, bytes, std::move(kept), std::move(extras));
   pushed_ = true;
   return absl::OkStatus();
@@ -248,6 +221,7 @@ void Channel::FollowThrough(Member* actor) {
   } else if (!draining_) {
     admission_.Serve(Occupied(), stalled);
   }
+  overhead_.Review(capacity().bytes, admission_.reserved().batches);
   busy_bytes_.store(members_.empty() || queue_->exhausted() ? 0 : capacity().bytes,
                     std::memory_order_relaxed);
   if (std::exchange(pushed_, false)) last_push_ = Clock::now();
@@ -329,21 +303,13 @@ absl::Status Channel::OpenArena() {
   const uint64_t rounding = std::min((options_.capacity() + 16) * (kFreeOverheadBytes + PageSize()),
                                      capacity().bytes / 8 + 16 * kMiB);
   const uint64_t full = capacity().bytes + rounding;
-  HEADRACE_ASSIGN_OR_RETURN(
-      auto fresh, Arena::Create(arena_id_ + 1, full + capacity().bytes, full + 32 * kMiB));
+  HEADRACE_ASSIGN_OR_RETURN(auto fresh,
+                            Arena::Create(arena_id_ + 1, full + capacity().bytes,
+                                          {capacity().bytes, full + 32 * kMiB}, *headroom_));
   if (arena_) arena_->Retire();
   arena_ = std::move(fresh);
   ++arena_id_;
   return absl::OkStatus();
-}
-
-std::shared_ptr<const Payload> Channel::Keep(Payload payload, uint64_t state_bytes) {
-  const uint64_t size = payload.block->size() + state_bytes;
-  uint64_t bytes = kBookkeepingBytes + size - std::min(size, payload.layout.charged_bytes);
-  if (!payload.shares_header)
-    bytes += payload.header->ByteSizeLong() + kTensorSpecBytes * payload.header->tensors_size();
-  batch_overhead_ = std::max(bytes, batch_overhead_ - batch_overhead_ / 8);
-  return std::make_shared<CountedPayload>(std::move(payload), bytes, overhead_bytes_);
 }
 
 }  // namespace headrace::server

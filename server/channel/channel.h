@@ -12,6 +12,7 @@
 #include "server/channel/ballot.h"
 #include "server/channel/log.h"
 #include "server/channel/member.h"
+#include "server/channel/overhead.h"
 #include "server/channel/payload.h"
 #include "server/channel/queue.h"
 #include "server/channel/wait_meter.h"
@@ -50,9 +51,11 @@ class Channel : public std::enable_shared_from_this<Channel> {
   // These two wait for a durable channel's disk. See stored.Origin for `earlier_ranks`.
   static absl::StatusOr<std::shared_ptr<Channel>> Create(std::string name,
                                                          const v1::ChannelOptions& options,
-                                                         Storage storage, uint32_t earlier_ranks);
+                                                         Storage storage, Headroom& headroom,
+                                                         uint32_t earlier_ranks);
   // Null if its creation had never completed.
   static absl::StatusOr<std::shared_ptr<Channel>> Recover(std::string name, Storage storage,
+                                                          Headroom& headroom,
                                                           uint64_t memory_limit_bytes);
 
   const std::string& name() const { return name_; }
@@ -105,8 +108,10 @@ class Channel : public std::enable_shared_from_this<Channel> {
   // Whether what it keeps beside its batches' data has reached its bound, and consumers can free
   // some without a batch from the producer in this slot.
   bool Crowded(uint32_t slot) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
-  // RESOURCE_EXHAUSTED if that has reached twice its bound, as consumers would free none.
-  absl::Status CheckOverhead() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  // RESOURCE_EXHAUSTED if that is well past its bound, as consumers would free none.
+  absl::Status CheckOverhead() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    return overhead_.Check();
+  }
   // Whether the next batch cannot enter until a consumer that holds so much acknowledges.
   bool FullBecauseOf(Amount held) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
     return queue_->FullBecauseOf(held, admission_.first_in_line().value_or(1), capacity());
@@ -162,21 +167,18 @@ class Channel : public std::enable_shared_from_this<Channel> {
   };
 
   Channel(std::string name, std::string incarnation_id, const v1::ChannelOptions& options,
-          uint32_t earlier_ranks);
+          Headroom& headroom, uint32_t earlier_ranks);
 
   // Settle(), for a change that concerns all only if it shows in the outlook. `actor` may be null.
   void FollowThrough(Member* actor) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   void WakeMembers(Member* actor) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   void Review(Member& member, bool acting) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   void CountWaiting(Member& member, bool waiting) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
-  uint64_t OverheadLimit() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   // Whether consumers will free nothing until they get more.
   bool Starving() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   // What is stored, and the places that no credit may promise, as their headers would not fit.
   Amount Occupied() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   absl::Status OpenArena() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
-  std::shared_ptr<const Payload> Keep(Payload payload, uint64_t state_bytes)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 
   // These, Create() and Recover() are in channel_log.cc.
   absl::Status Restore(const std::filesystem::path& folder,
@@ -193,16 +195,14 @@ class Channel : public std::enable_shared_from_this<Channel> {
   const std::string name_;
   const std::string incarnation_id_;
   const v1::ChannelOptions options_;
+  const std::shared_ptr<Headroom> headroom_;
   BatchObserver observer_;
   Spawn spawn_;
   std::unique_ptr<LogFiles> files_;  // Only the writer uses them.
   CondVar writer_changed_;
 
   std::atomic<uint64_t> busy_bytes_ = 0;
-  // Of the queue's batches, which count themselves out as they go.
-  uint64_t overhead_bytes_ ABSL_GUARDED_BY(mutex) = 0;
-  // The most that a recent batch added to it. It begins as a careful guess.
-  uint64_t batch_overhead_ ABSL_GUARDED_BY(mutex) = 64 * kKiB;
+  Overhead overhead_ ABSL_GUARDED_BY(mutex);           // It outlives the queue's batches.
   std::optional<Queue> queue_ ABSL_GUARDED_BY(mutex);  // Never empty; a rollback replaces it.
   Admission admission_ ABSL_GUARDED_BY(mutex);
   Ballot ballot_ ABSL_GUARDED_BY(mutex);

@@ -20,9 +20,10 @@ constexpr uint64_t kSpareBacklogBytes = 64 * kMiB;
 
 absl::StatusOr<std::shared_ptr<Channel>> Channel::Create(std::string name,
                                                          const v1::ChannelOptions& options,
-                                                         Storage storage, uint32_t earlier_ranks) {
+                                                         Storage storage, Headroom& headroom,
+                                                         uint32_t earlier_ranks) {
   std::shared_ptr<Channel> channel(
-      new Channel(std::move(name), RandomHex(8), options, earlier_ranks));
+      new Channel(std::move(name), RandomHex(8), options, headroom, earlier_ranks));
   MutexLock lock(channel->mutex);
   HEADRACE_RETURN_IF_ERROR(channel->OpenArena());
   if (!options.durable()) return channel;
@@ -39,6 +40,7 @@ absl::StatusOr<std::shared_ptr<Channel>> Channel::Create(std::string name,
 }
 
 absl::StatusOr<std::shared_ptr<Channel>> Channel::Recover(std::string name, Storage storage,
+                                                          Headroom& headroom,
                                                           uint64_t memory_limit_bytes) {
   auto files = std::make_unique<LogFiles>(storage.folder);
   HEADRACE_ASSIGN_OR_RETURN(std::vector<LogFiles::Segment> segments, files->Read());
@@ -47,8 +49,7 @@ absl::StatusOr<std::shared_ptr<Channel>> Channel::Recover(std::string name, Stor
   v1::ChannelOptions options = *CompleteOptions(checkpoint.options());
   if (options.max_capacity_bytes() > 0) options.set_max_capacity_bytes(memory_limit_bytes);
   std::shared_ptr<Channel> channel(new Channel(std::move(name), checkpoint.incarnation_id(),
-                                               options,
-                                               /*earlier_ranks=*/0));
+                                               options, headroom, /*earlier_ranks=*/0));
   channel->spawn_ = std::move(storage.spawn);
   channel->files_ = std::move(files);
   MutexLock lock(channel->mutex);
@@ -86,9 +87,9 @@ absl::Status Channel::Restore(const std::filesystem::path& folder,
       std::copy(data.begin(), data.end(), block->data());
       const auto shared = headers.Share(header);
       const bool shares = std::exchange(last, shared) == shared;
-      wanted.mapped()->payload =
-          Keep({last, *LayOut(header), std::move(block), segment.pin, /*recovered=*/true, shares},
-               event.accepted().state().size());
+      wanted.mapped()->payload = overhead_.Keep(
+          {last, *LayOut(header), std::move(block), segment.pin, /*recovered=*/true, shares},
+          event.accepted().state().size());
     }
   }
   size_t lost = 0;
@@ -111,7 +112,7 @@ void Channel::Checkpoint() {
 absl::Status Channel::Record(stored::Event event, const Payload* payload) {
   if (!log_.open()) return absl::OkStatus();
   const uint64_t full =
-      capacity().bytes + std::min(options_.capacity() * kFreeOverheadBytes, 2 * OverheadLimit());
+      capacity().bytes + std::min(options_.capacity() * kFreeOverheadBytes, overhead_.most_bytes());
   if (log_.backlog_bytes() > full + kSpareBacklogBytes) {
     return absl::UnavailableError(absl::StrCat(
         FormatBytes(log_.backlog_bytes()), " wait for the disk under ", log_.folder().string()));

@@ -122,7 +122,7 @@ bool PushSession::HasNews() const {
 uint64_t PushSession::DataWindow() const {
   const uint64_t sharers = std::max<size_t>(channel_.admission().accounts(), 1);
   const uint64_t wanted = std::max(channel_.capacity().bytes / 4 / sharers, kWholeMessageBytes);
-  const uint64_t all = registry_.options().memory_limit_bytes / 8;
+  const uint64_t all = TransitBytes(registry_.options().memory_limit_bytes);
   // A window cannot be taken back, so the first of a crowd must not get a large one for nothing.
   const uint64_t earned = std::max(consumed_bytes_, all / 256);
   const uint64_t share = all / std::max<uint64_t>(registry_.producers(), 1);

@@ -83,7 +83,10 @@ auto Registry::BeginChange(const std::string& name, uint64_t reserved_bytes) {
   });
 }
 
-Registry::Registry(Options options) : options_(std::move(options)), instance_id_(RandomHex(8)) {}
+Registry::Registry(Options options)
+    : options_(std::move(options)),
+      instance_id_(RandomHex(8)),
+      headroom_(std::make_shared<Headroom>(options_.memory_limit_bytes)) {}
 
 absl::StatusOr<std::unique_ptr<Registry>> Registry::Open(Options options) {
   HEADRACE_RETURN_IF_ERROR(MakeFolder(options.folder));
@@ -96,7 +99,7 @@ absl::StatusOr<std::unique_ptr<Registry>> Registry::Open(Options options) {
     const std::string name = folder.filename();
     if (absl::StartsWith(name, ".deleted-")) fs::remove_all(folder, error);
     if (!CheckName("channel", name).ok()) continue;
-    Entry entry = Channel::Recover(name, {folder, registry->options_.spawn},
+    Entry entry = Channel::Recover(name, {folder, registry->options_.spawn}, registry->headroom(),
                                    registry->options_.memory_limit_bytes);
     if (entry.ok() && *entry) (*entry)->set_observer(registry->options_.observer);
     if (!entry.ok()) {
@@ -163,7 +166,8 @@ absl::StatusOr<v1::CreateChannelResponse> Registry::Create(
   {
     std::optional<MutexUnlock> unlock;
     if (options.durable()) unlock.emplace(mutex_);
-    made = Channel::Create(name, options, {options_.folder / name, options_.spawn}, earlier_ranks);
+    made = Channel::Create(name, options, {options_.folder / name, options_.spawn}, headroom(),
+                           earlier_ranks);
   }
   channels_.erase(name);
   if (draining_) return Stopping();

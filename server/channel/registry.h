@@ -79,6 +79,7 @@ class Registry {
   const Options& options() const { return options_; }
   const std::string& instance_id() const { return instance_id_; }
   Tickets& tickets() { return tickets_; }
+  Headroom& headroom() { return *headroom_; }
   // The producers of all channels, who count themselves.
   std::atomic<uint64_t>& producers() { return producers_; }
 
@@ -110,6 +111,7 @@ class Registry {
   const Options options_;
   const std::string instance_id_;
   Tickets tickets_;
+  const std::shared_ptr<Headroom> headroom_;
   std::atomic<uint64_t> producers_ = 0;
   Mutex mutex_;
   std::map<std::string, Entry> channels_ ABSL_GUARDED_BY(mutex_);

@@ -70,6 +70,7 @@ cc_library(
         "//server/access:local_users",
         "//server/access:tokens",
         "//server/api",
+        "//server/api:features",
         "//server/base:listener",
         "@system//:absl",
         "@system//:grpc",
@@ -98,7 +99,6 @@ cc_library(
 cc_library(
     name = "stream_loop",
     deps = [
-        ":buffer_budget",
         ":gatekeeper",
         ":links",
         "//core/base:life_cycle",
@@ -108,6 +108,7 @@ cc_library(
         "//core/rpc:waker",
         "//core/wire:methods",
         "//proto/headrace/v1:channel",
+        "//server/base:headroom",
         "//server/base:stream_session",
         "@system//:absl",
         "@system//:grpc",
@@ -154,9 +155,9 @@ cc_library(
 cc_library(
     name = "link_session",
     deps = [
-        ":buffer_budget",
         "//core/base:status",
         "//core/link:poll_loop",
+        "//server/base:headroom",
         "//server/base:stream_session",
         "@system//:absl",
     ],
@@ -174,14 +175,6 @@ cc_library(
         "//core/link:striped_link",
         "//core/shm:handover",
         "//core/shm:ring_pair",
-        "@system//:absl",
-    ],
-)
-
-cc_library(
-    name = "buffer_budget",
-    deps = [
-        "//core/base:units",
         "@system//:absl",
     ],
 )

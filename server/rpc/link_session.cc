@@ -13,9 +13,12 @@ constexpr Duration kClosingPatience = std::chrono::seconds(5);
 // thread, and comes before the session's own.
 class Carrier final : public PollLoop::Stream {
  public:
-  Carrier(std::unique_ptr<Link> link, PollLoop& loop, BufferBudget& budget,
+  Carrier(std::unique_ptr<Link> link, PollLoop& loop, Headroom& headroom,
           StreamSession::Wake on_outcome)
-      : loop_(loop), budget_(budget), link_(std::move(link)), on_outcome_(std::move(on_outcome)) {}
+      : loop_(loop),
+        headroom_(headroom),
+        link_(std::move(link)),
+        on_outcome_(std::move(on_outcome)) {}
 
   absl::Status Start(const std::shared_ptr<Carrier>& self, const StartSession& start) {
     MutexLock lock(mutex_);
@@ -68,7 +71,7 @@ class Carrier final : public PollLoop::Stream {
     const size_t waiting =
         std::exchange(moved_since_tick_, false) && !digesting_ ? 0 : link_->held_bytes();
     if (waiting == 0 || outcome_) return;
-    absl::StatusOr<BufferBudget::Share> share = budget_.Take(waiting);
+    absl::StatusOr<Headroom::Share> share = headroom_.TakeToWait(waiting);
     if (!share.ok()) return Fail(share.status());
     share_ = *std::move(share);
   }
@@ -156,12 +159,12 @@ class Carrier final : public PollLoop::Stream {
   }
 
   PollLoop& loop_;
-  BufferBudget& budget_;
+  Headroom& headroom_;
   Mutex mutex_;
   std::unique_ptr<Link> link_ ABSL_GUARDED_BY(mutex_);
   const StreamSession::Wake on_outcome_;
   std::unique_ptr<StreamSession> session_ ABSL_GUARDED_BY(mutex_);
-  BufferBudget::Share share_ ABSL_GUARDED_BY(mutex_);
+  Headroom::Share share_ ABSL_GUARDED_BY(mutex_);
   bool moved_since_tick_ ABSL_GUARDED_BY(mutex_) = false;
   bool digesting_ ABSL_GUARDED_BY(mutex_) = false;
   std::optional<Closing> closing_ ABSL_GUARDED_BY(mutex_);
@@ -171,7 +174,7 @@ class Carrier final : public PollLoop::Stream {
 // What the gRPC stream sees.
 class LinkSession final : public StreamSession {
  public:
-  LinkSession(std::shared_ptr<Carrier> carrier, std::vector<BufferBudget::Share> link_shares)
+  LinkSession(std::shared_ptr<Carrier> carrier, std::vector<Headroom::Share> link_shares)
       : carrier_(std::move(carrier)), link_shares_(std::move(link_shares)) {}
   ~LinkSession() override { carrier_->Close(); }
 
@@ -188,17 +191,17 @@ class LinkSession final : public StreamSession {
 
  private:
   const std::shared_ptr<Carrier> carrier_;
-  const std::vector<BufferBudget::Share> link_shares_;
+  const std::vector<Headroom::Share> link_shares_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StreamSession>> StartOnLink(BudgetedLink link, PollLoop& loop,
-                                                           BufferBudget& budget,
+absl::StatusOr<std::unique_ptr<StreamSession>> StartOnLink(LinkWithShares link, PollLoop& loop,
+                                                           Headroom& headroom,
                                                            const StartSession& start,
                                                            StreamSession::Wake wake) {
   const auto carrier =
-      std::make_shared<Carrier>(std::move(link.link), loop, budget, std::move(wake));
+      std::make_shared<Carrier>(std::move(link.link), loop, headroom, std::move(wake));
   auto session = std::make_unique<LinkSession>(carrier, std::move(link.shares));
   HEADRACE_RETURN_IF_ERROR(carrier->Start(carrier, start));
   return session;

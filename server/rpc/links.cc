@@ -35,8 +35,8 @@ absl::Status UnknownTicket() {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Links>> Links::Start(int threads, uint64_t memory_limit_bytes) {
-  std::unique_ptr<Links> links(new Links(memory_limit_bytes));
+absl::StatusOr<std::unique_ptr<Links>> Links::Start(int threads, Headroom& headroom) {
+  std::unique_ptr<Links> links(new Links(headroom));
   for (int i = 0; i < threads; ++i) {
     HEADRACE_ASSIGN_OR_RETURN(links->loops_.emplace_back(), PollLoop::Start());
   }
@@ -49,7 +49,7 @@ Links::~Links() {
 
 void Links::OfferRings(Descriptor connection) {
   MutexLock lock(mutex_);
-  BufferBudget::Share share = budget_.TakeSpare(RingPair::kMemoryBytes);
+  Headroom::Share share = headroom_.Take(Headroom::Use::kSpeed, RingPair::kMemoryBytes);
   const absl::StatusOr<Descriptor> file = share && HasRoom(rings_.size(), connection)
                                               ? RingPair::CreateMemory()
                                               : absl::ResourceExhaustedError("");
@@ -65,8 +65,9 @@ void Links::OfferBulk(Descriptor connection, const std::string& peer,
   MutexLock lock(mutex_);
   const size_t own =
       std::ranges::count_if(bulk_, [&](const auto& entry) { return entry.second.peer == peer; });
-  BufferBudget::Share share =
-      budget_.TakeSpare(sizeof(BulkLink) + (certificates != nullptr ? Socket::kTlsBufferBytes : 0));
+  Headroom::Share share =
+      headroom_.Take(Headroom::Use::kSpeed,
+                     sizeof(BulkLink) + (certificates != nullptr ? Socket::kTlsBufferBytes : 0));
   if (!share || !HasRoom(std::max(bulk_.size(), 2 * own), connection)) return;
   const int number = connection.get();
   const std::string ticket = RandomHex(16);
@@ -95,35 +96,35 @@ absl::StatusOr<std::unique_ptr<StreamSession>> Links::Redeem(const Claim& claim,
   HEADRACE_ASSIGN_OR_RETURN(auto link, local ? TakeRings(claim) : TakeBulk(claim));
   // One thread serves all of a channel's rings, which spares a wake-up. Sockets are work to share.
   PollLoop& loop = local ? *loops_[absl::HashOf(claim.channel) % loops_.size()] : *NextLoop();
-  return StartOnLink(std::move(link), loop, budget_, start, std::move(wake));
+  return StartOnLink(std::move(link), loop, headroom_, start, std::move(wake));
 }
 
-absl::StatusOr<BudgetedLink> Links::TakeRings(const Claim& claim) {
+absl::StatusOr<LinkWithShares> Links::TakeRings(const Claim& claim) {
   MutexLock lock(mutex_);
   auto open = rings_.extract(std::string(claim.ring_ticket));
   if (!open) return UnknownTicket();
   auto& [expiry, memory, bell, share] = open.mapped();
-  return BudgetedLink{{std::move(share)},
-                      std::make_unique<RingPair>(RingPair::End::kDaemon, claim.flow,
-                                                 std::move(memory), std::move(bell))};
+  return LinkWithShares{{std::move(share)},
+                        std::make_unique<RingPair>(RingPair::End::kDaemon, claim.flow,
+                                                   std::move(memory), std::move(bell))};
 }
 
-absl::StatusOr<BudgetedLink> Links::TakeBulk(const Claim& claim) {
+absl::StatusOr<LinkWithShares> Links::TakeBulk(const Claim& claim) {
   const std::vector<std::string> tickets = absl::StrSplit(claim.bulk_tickets, ',');
   if (tickets.size() > kMaxBulkConnections)
     return InvalidArgument("a stream may have ", kMaxBulkConnections, " bulk connections");
   std::vector<StripedLink::Part> parts;
-  std::vector<BufferBudget::Share> shares;
+  std::vector<Headroom::Share> shares;
   MutexLock lock(mutex_);
   for (const std::string& ticket : tickets) {
     const auto open = bulk_.extract(ticket);
     if (!open) return UnknownTicket();
     shares.push_back(open.mapped().share);
-    if (tickets.size() == 1) return BudgetedLink{shares, open.mapped().offer->Take()};
+    if (tickets.size() == 1) return LinkWithShares{shares, open.mapped().offer->Take()};
     parts.push_back({open.mapped().offer->Take(), NextLoop()});
   }
   HEADRACE_ASSIGN_OR_RETURN(auto link, StripedLink::Join(std::move(parts), /*drains=*/false));
-  return BudgetedLink{shares, std::move(link)};
+  return LinkWithShares{shares, std::move(link)};
 }
 
 }  // namespace headrace::server

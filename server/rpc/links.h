@@ -27,11 +27,8 @@ class Links {
     absl::string_view channel;
   };
 
-  static absl::StatusOr<std::unique_ptr<Links>> Start(int threads, uint64_t memory_limit_bytes);
+  static absl::StatusOr<std::unique_ptr<Links>> Start(int threads, Headroom& headroom);
   ~Links();
-
-  // Streams without a link have it too.
-  BufferBudget& budget() { return budget_; }
 
   // Answers kRingRequest, and keeps the connection.
   void OfferRings(Descriptor connection);
@@ -50,22 +47,22 @@ class Links {
     Time expiry;
     std::unique_ptr<Mapping> memory;
     Descriptor bell;
-    BufferBudget::Share share;
+    Headroom::Share share;
   };
   struct OpenBulk {
     Time expiry;
     std::shared_ptr<BulkOffer> offer;
     int connection;
     std::string peer;
-    BufferBudget::Share share;
+    Headroom::Share share;
   };
 
-  explicit Links(uint64_t memory_limit_bytes) : budget_(memory_limit_bytes) {}
-  absl::StatusOr<BudgetedLink> TakeRings(const Claim& claim);
-  absl::StatusOr<BudgetedLink> TakeBulk(const Claim& claim);
+  explicit Links(Headroom& headroom) : headroom_(headroom) {}
+  absl::StatusOr<LinkWithShares> TakeRings(const Claim& claim);
+  absl::StatusOr<LinkWithShares> TakeBulk(const Claim& claim);
   const std::shared_ptr<PollLoop>& NextLoop() { return loops_[turn_++ % loops_.size()]; }
 
-  BufferBudget budget_;
+  Headroom& headroom_;
   std::vector<std::shared_ptr<PollLoop>> loops_;
   std::atomic<size_t> turn_ = 0;
   Mutex mutex_;

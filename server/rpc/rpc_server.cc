@@ -6,6 +6,7 @@
 #include <grpcpp/server_builder.h>
 
 #include "core/rpc/grpc_setup.h"
+#include "server/api/features.h"
 #include "server/rpc/reflection_limit.h"
 #include "server/rpc/services.h"
 #include "server/rpc/tls_credentials.h"
@@ -18,14 +19,15 @@ constexpr auto kShutdownGrace = std::chrono::milliseconds(500);
 
 // Well above what the call limits allow together, so that a refusal always finds a thread.
 constexpr int kMaxControlThreads = 2048;
-// gRPC holds a whole message before it checks the size. Past this, it ends streams.
-constexpr size_t kMaxBufferBytes = 4 * kGiB;
+// gRPC holds a whole message before it checks the size. This far past the headroom, it ends
+// streams.
+constexpr size_t kMoreBufferBytes = 4 * kGiB;
 // Further calls on a connection wait in the client.
 constexpr int kMaxCallsPerConnection = 512;
 constexpr int kHandshakeTimeoutMs = 10'000;
 constexpr int kIdleConnectionMs = 600'000;
 
-void Configure(grpc::ServerBuilder& builder, Duration peer_timeout, int window_bytes) {
+void Configure(grpc::ServerBuilder& builder, Duration peer_timeout, const Headroom& headroom) {
   const auto timeout_ms = static_cast<int>(Seconds(peer_timeout) * 1000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, timeout_ms / 3);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, timeout_ms - timeout_ms / 3);
@@ -37,10 +39,11 @@ void Configure(grpc::ServerBuilder& builder, Duration peer_timeout, int window_b
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleConnectionMs);
   // Left to itself, gRPC reads 16 MiB ahead on every stream.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, window_bytes);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, headroom.window_bytes());
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, static_cast<int>(kPushMessageBytes));
-  builder.SetResourceQuota(
-      grpc::ResourceQuota().SetMaxThreads(kMaxControlThreads).Resize(kMaxBufferBytes));
+  builder.SetResourceQuota(grpc::ResourceQuota()
+                               .SetMaxThreads(kMaxControlThreads)
+                               .Resize(headroom.size() + kMoreBufferBytes));
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   // gRPC inflates a message before it checks the size.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
@@ -76,7 +79,8 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(std::unique_ptr<List
   parts->listener = std::move(listener);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  Configure(builder, options.peer_timeout, links.budget().window_bytes());
+  Headroom& headroom = api.features.channels->headroom();
+  Configure(builder, options.peer_timeout, headroom);
   parts->acceptor = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, parts->credentials);
   std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> interceptors;
@@ -88,8 +92,9 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(std::unique_ptr<List
   parts->server = builder.BuildAndStart();
   if (!parts->server) return absl::InternalError("gRPC's server did not start; it has logged why");
   for (auto& queue : queues) {
-    parts->loops.push_back(std::make_unique<StreamLoop>(
-        std::move(queue), parts->services.stream_methods(), links, options.stall_timeout));
+    parts->loops.push_back(std::make_unique<StreamLoop>(std::move(queue),
+                                                        parts->services.stream_methods(), links,
+                                                        headroom, options.stall_timeout));
   }
   parts->listener->AwaitFirstBytes();
   parts->listener->Start(

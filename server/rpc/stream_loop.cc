@@ -125,8 +125,8 @@ class StreamLoop::Call {
     if (refusal_.ok()) input_.MoveTo(Input::kDigesting);
     Digest();
     if (input_ != Input::kDigesting) return;
-    absl::StatusOr<BufferBudget::Share> share =
-        loop_.budget_.Take(bytes + loop_.budget_.window_bytes());
+    absl::StatusOr<Headroom::Share> share =
+        loop_.headroom_.TakeToWait(bytes + loop_.headroom_.window_bytes());
     refusal_ = share.status();
     share_ = std::move(share).value_or(nullptr);
   }
@@ -211,7 +211,7 @@ class StreamLoop::Call {
   Waker waker_;
   grpc::ByteBuffer buffer_;
   std::vector<grpc::Slice> slices_;
-  BufferBudget::Share share_;
+  Headroom::Share share_;
   std::unique_ptr<StreamSession> session_;
   absl::Status refusal_;
   bool awaits_directory_ = false;
@@ -221,11 +221,12 @@ class StreamLoop::Call {
 };
 
 StreamLoop::StreamLoop(std::unique_ptr<grpc::ServerCompletionQueue> queue,
-                       std::vector<StreamMethod> methods, Links& links, Duration attach_timeout)
+                       std::vector<StreamMethod> methods, Links& links, Headroom& headroom,
+                       Duration attach_timeout)
     : queue_(std::move(queue)),
       methods_(std::move(methods)),
       links_(links),
-      budget_(links.budget()),
+      headroom_(headroom),
       attach_timeout_(attach_timeout) {
   for (const StreamMethod& method : methods_) calls_.insert(new Call(*this, method));
   thread_ = std::thread([this] { Run(); });

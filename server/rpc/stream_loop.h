@@ -13,8 +13,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
+#include "server/base/headroom.h"
 #include "server/base/stream_session.h"
-#include "server/rpc/buffer_budget.h"
 #include "server/rpc/gatekeeper.h"
 #include "server/rpc/links.h"
 
@@ -43,7 +43,7 @@ class StreamLoop {
   // The server that owns `queue` must have started. A call has `attach_timeout` for its first
   // message.
   StreamLoop(std::unique_ptr<grpc::ServerCompletionQueue> queue, std::vector<StreamMethod> methods,
-             Links& links, Duration attach_timeout);
+             Links& links, Headroom& headroom, Duration attach_timeout);
   // The server must have shut down.
   ~StreamLoop();
 
@@ -55,7 +55,7 @@ class StreamLoop {
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   const std::vector<StreamMethod> methods_;
   Links& links_;
-  BufferBudget& budget_;
+  Headroom& headroom_;
   const Duration attach_timeout_;
   absl::flat_hash_set<Call*> calls_;  // Owned, by the loop's thread.
   std::thread thread_;

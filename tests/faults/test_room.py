@@ -1,8 +1,11 @@
 """What is over is freed, and what does not fit is refused with its cause."""
 
 import contextlib
+import itertools
 import os
+import random
 import resource
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -14,6 +17,20 @@ from tests.support.processes import eventually, status_kib
 
 def descriptors(daemon):
     return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+
+
+def push_until_full(producer, batch_of):
+    """Returns how many batches it took."""
+    with pytest.raises(TimeoutError):
+        for number in range(70000):
+            producer.push(batch_of(number), timeout=1)
+    producer.flush(30)
+    return number
+
+
+def wordy(number, tensors=14):
+    names = {str(each).ljust(250, "n"): np.zeros(0) for each in range(tensors)}
+    return names | numbered(number, size=8 + number % 2 * 8)
 
 
 @pytest.mark.parametrize(
@@ -113,12 +130,11 @@ def test_headers_are_held_to_the_memory_limit_and_lose_nothing(start_daemon, bac
     client = headrace.connect(daemon.address)
     client.create_channel("c", capacity=65536, capacity_bytes=32 << 20)
     before = status_kib(daemon.process.pid, "VmRSS")
-    names = {str(number).ljust(250, "n"): np.zeros(0) for number in range(14)}
 
     def produce():
         with client.producer("c") as producer:
             for number in range(12000):
-                producer.push(names | numbered(number, size=8 + number % 2 * 8))
+                producer.push(wordy(number))
 
     producing = background(produce)
     eventually(lambda: any(each["blocked"] for each in client.get_channel("c")["producers"]))
@@ -128,9 +144,52 @@ def test_headers_are_held_to_the_memory_limit_and_lose_nothing(start_daemon, bac
     producing.result()
 
 
+def test_many_channels_headers_are_held_to_the_memory_limit(start_daemon):
+    daemon = start_daemon("--memory_limit=256MiB")
+    client = headrace.connect(daemon.address, connections=0)
+    names = [client.create_channel(f"c{n}", capacity_bytes=2 << 20)["name"] for n in range(127)]
+    producers = [client.producer(name, transport="grpc") for name in names]
+    with ThreadPoolExecutor(len(names)) as threads:
+        counts = list(threads.map(push_until_full, producers, itertools.repeat(wordy)))
+    assert status_kib(daemon.process.pid, "RssAnon") < (256 << 10) / 4
+    # One that comes last still has depth.
+    client.create_channel("late", capacity_bytes=2 << 20)
+    with client.producer("late") as late:
+        assert push_until_full(late, numbered) > 30
+    for name, producer, count in zip(names, producers, counts, strict=True):
+        producer.close()
+        assert numbers(client.consumer(name)) == list(range(count))
+    client.create_channel("again", capacity_bytes=2 << 20)
+    assert push_until_full(client.producer("again"), wordy) > 500
+
+
+def test_every_groups_bookkeeping_is_held_to_the_memory_limit(start_daemon):
+    daemon = start_daemon("--memory_limit=256MiB")
+    client = headrace.connect(daemon.address)
+    client.create_channel("c", groups=[f"g{number}" for number in range(64)])
+    assert push_until_full(client.producer("c"), numbered) > 1000
+    assert status_kib(daemon.process.pid, "RssAnon") < (256 << 10) / 8
+
+
+def test_pages_that_batches_have_left_are_held_to_the_memory_limit(start_daemon):
+    daemon, sizes = start_daemon("--memory_limit=256MiB"), random.Random(1)
+    client = headrace.connect(daemon.address, connections=0)
+    for name in (f"c{number}" for number in range(32)):
+        client.create_channel(name, capacity_bytes=8 << 20)
+        producer = client.producer(name, transport="grpc")
+        with client.consumer(name, auto_ack=False) as consumer:
+            # Each arrives while the trainer still has the one before, and so lies beside it.
+            for number in range(6):
+                producer.push(numbered(number, sizes.randrange(6, 8) << 20))
+                batch = consumer.pop()
+                batch.ack()
+            del batch
+        producer.detach()
+    assert status_kib(daemon.process.pid, "VmHWM") < 1.5 * (256 << 10)
+
+
 def test_headers_are_refused_if_no_consumer_would_free_any(client, background):
     client.create_channel("c", capacity=65536, capacity_bytes=16 << 20)
-    names = {str(number).ljust(250, "n"): np.zeros(0) for number in range(14)}
     consumer = client.consumer("c", auto_ack=False)
     background(list, consumer)
     with (
@@ -138,7 +197,7 @@ def test_headers_are_refused_if_no_consumer_would_free_any(client, background):
         client.producer("c") as producer,
     ):
         for number in range(12000):
-            producer.push(names | numbered(number, size=8 + number % 2 * 8))
+            producer.push(wordy(number))
     assert client.get_channel("c")["depth"] < 4000
 
 
@@ -157,13 +216,8 @@ def test_a_late_reader_only_blocks_a_producer_of_tiny_batches(client, background
 @pytest.mark.parametrize("transport", ["shm", "grpc"])
 def test_every_tiny_batch_that_a_push_took_has_its_place(client, transport, tensors):
     client.create_channel("c", capacity_bytes=1 << 20)
-    names = {str(number).ljust(250, "n"): np.zeros(0) for number in range(tensors)}
-    producer = client.producer("c", transport=transport)
-    with pytest.raises(TimeoutError):
-        for number in range(70000):
-            producer.push(names | numbered(number, size=8 + number % 2 * 8), timeout=0.5)
-    producer.flush(10)
-    assert client.get_channel("c")["depth"] == number > 500
+    count = push_until_full(client.producer("c", transport=transport), lambda n: wordy(n, tensors))
+    assert client.get_channel("c")["depth"] == count > 500
 
 
 def test_with_no_descriptor_left_it_refuses_and_recovers(client, daemon):

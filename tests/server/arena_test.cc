@@ -16,7 +16,9 @@ namespace {
 
 constexpr size_t kSize = 4 * kMiB;
 
-std::shared_ptr<Arena> NewArena() { return *Arena::Create(1, kSize, kSize); }
+std::shared_ptr<Arena> NewArena(Arena::Warmth warmth = {kSize, kSize}) {
+  return *Arena::Create(1, kSize, warmth, *std::make_shared<Headroom>(0));
+}
 
 size_t ResidentBytes(const Arena& arena) {
   struct stat facts{};
@@ -31,7 +33,7 @@ TEST(Arena, NoClientCanResizeIt) {
 }
 
 TEST(Arena, BlocksKeepTheirBytesAndAllSpaceComesBack) {
-  const auto arena = *Arena::Create(1, kSize, /*warm_bytes=*/kSize / 8);
+  const auto arena = NewArena({kSize / 16, kSize / 8});
   std::mt19937 random(1);
   std::map<int, std::shared_ptr<Block>> live;
   for (int step = 0; step < 3000; ++step) {
@@ -62,6 +64,22 @@ TEST(Arena, RetirementFreesAllButAbandonedRanges) {
   arena->Retire();
   EXPECT_LE(ResidentBytes(*arena), kSize / 2);
   EXPECT_EQ(data[kMiB - 1], std::byte{7});
+}
+
+TEST(Arena, FreePagesPastItsReservationStayOnlyOnHeadroom) {
+  const auto headroom = std::make_shared<Headroom>(0);
+  std::vector<std::shared_ptr<Arena>> arenas;
+  const auto resident_after_use = [&] {
+    arenas.push_back(*Arena::Create(1, kSize, {kMiB, kSize}, *headroom));
+    std::memset(arenas.back()->Allocate(kSize)->data(), 1, kSize);
+    return ResidentBytes(*arenas.back());
+  };
+  // Each wants 3 MiB of the 8 that there are for comfort.
+  EXPECT_EQ(resident_after_use(), kSize);
+  EXPECT_EQ(resident_after_use(), kSize);
+  EXPECT_EQ(resident_after_use(), kMiB);
+  arenas[0]->Retire();
+  EXPECT_EQ(resident_after_use(), kSize);
 }
 
 TEST(Tickets, WorkOnceAndExpire) {

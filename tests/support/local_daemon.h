@@ -50,6 +50,7 @@ class LocalDaemon {
         options, etcd_ ? server::NewEtcdStore(*etcd_, folder_)
                        : *server::OpenSqliteStore(folder_ / server::kSqliteStoreFile));
     server::Registry& registry = *features_->channels;
+    links_ = *server::Links::Start(2, features_->channels->headroom());
     handover_ = *server::HandoverServer::Start(folder_, registry.instance_id(), registry.tickets(),
                                                *links_);
     if (etcd_)
@@ -72,6 +73,7 @@ class LocalDaemon {
     fleet_.reset();
     metrics_.reset();
     handover_.reset();
+    links_.reset();
     features_.reset();
     directory_.reset();
     etcd_.reset();
@@ -80,10 +82,10 @@ class LocalDaemon {
   const std::filesystem::path folder_ = ScratchPath();
   const std::string etcd_url_;
   const server::Tokens tokens_;
-  const std::unique_ptr<server::Links> links_ = *server::Links::Start(2, 4 * kGiB);
   std::unique_ptr<server::Etcd> etcd_;
   std::unique_ptr<server::Directory> directory_;
   std::unique_ptr<server::Features> features_;
+  std::unique_ptr<server::Links> links_;
   std::unique_ptr<server::HandoverServer> handover_;
   std::optional<server::Metrics> metrics_;
   std::optional<server::Fleet> fleet_;
