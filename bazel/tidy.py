@@ -51,7 +51,8 @@ def check(unit: Unit, program: str, root: str) -> str:
         return ""
     if len(unit) == 1:
         return result.stdout + result.stderr
-    print("Checking each file of a folder, after:", result.stdout.partition("\n")[0], flush=True)
+    folder, cause = os.path.dirname(next(iter(unit))), result.stdout.partition("\n")[0]
+    print(f"Checking each file of {folder}, after: {cause}", flush=True)
     return "".join(check({source: flags}, program, root) for source, flags in unit.items())
 
 

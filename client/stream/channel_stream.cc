@@ -41,18 +41,22 @@ absl::Status ChannelStream::Open() {
     mutex_.AssertHeld();
     return Attached();
   }));
-  if (no_bulk_.ok()) return absl::OkStatus();
-  const std::string message =
-      absl::StrCat("batches go over gRPC, which is slower, as a bulk connection to ",
-                   connection_->address(), " has failed: ", no_bulk_.message());
-  MutexUnlock unlock(mutex_);
-  connection_->Log(message);
+  TellOfNoBulk();
   return absl::OkStatus();
 }
 
-void ChannelStream::NoteNoBulk(const absl::Status& cause) {
+void ChannelStream::NoteDial(const absl::Status& outcome) {
   MutexLock lock(mutex_);
-  no_bulk_ = cause;
+  no_bulk_ = outcome;
+}
+
+void ChannelStream::TellOfNoBulk() {
+  if (no_bulk_.ok() || link_ != Link::kConnected) return;
+  const std::string message = absl::StrCat(
+      "batches go over gRPC, which is slower, as a bulk connection to ", connection_->address(),
+      " has failed: ", std::exchange(no_bulk_, absl::OkStatus()).message());
+  MutexUnlock unlock(mutex_);
+  connection_->Log(message);
 }
 
 bool ChannelStream::uses_shared_memory() {
@@ -87,6 +91,7 @@ absl::Status ChannelStream::Await(absl::string_view what, Time deadline,
     return connection_->Interrupted();
   };
   while (true) {
+    TellOfNoBulk();
     if (done()) {
       // An interrupt that came during the wait must end it before its result is used.
       if (interrupted()) return absl::CancelledError("interrupted");

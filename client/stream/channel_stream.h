@@ -122,7 +122,9 @@ class ChannelStream : public StreamProtocol {
   absl::StatusOr<OutgoingMessage> Attach() final;
   std::filesystem::path RingFolder() const final { return socket_folder_; }
   int BulkConnections() const final { return bulk_connections_; }
-  void NoteNoBulk(const absl::Status& cause) final;
+  void NoteDial(const absl::Status& outcome) final;
+  // Only a caller's thread may log.
+  void TellOfNoBulk() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<Duration> Disconnected(const absl::Status& status) final;
   absl::Status Redeem(const v1::ArenaOffer& offer) ABSL_LOCKS_EXCLUDED(mutex_);
   std::string Explain(absl::FunctionRef<std::string()> cause) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -166,7 +166,7 @@ class StreamDriver::Loop {
     absl::StatusOr<OfferedLink> offered =
         folder.empty() ? DialBulk(*connection_, peer_, connections, [this] { return stopping(); })
                        : FetchRings(folder, flow);
-    if (folder.empty() && !offered.ok()) protocol_.NoteNoBulk(offered.status());
+    if (folder.empty()) protocol_.NoteDial(offered.status());
     if (!offered.ok()) return false;
     context.AddMetadata(offered->key, offered->tickets);
     protocol_.UseLink(offered->link->carriage());

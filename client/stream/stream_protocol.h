@@ -22,7 +22,8 @@ class StreamProtocol {
   virtual std::filesystem::path RingFolder() const { return {}; }
   // Likewise, how many bulk connections to ask for, at the address that answered GetStatus().
   virtual int BulkConnections() const { return 0; }
-  virtual void NoteNoBulk(const absl::Status& /*cause*/) {}
+  // How asking for them has gone.
+  virtual void NoteDial(const absl::Status& /*outcome*/) {}
   // A Link carries this connection's messages.
   virtual void UseLink(Carriage) {}
   // See Link::Lander.

@@ -153,8 +153,8 @@ absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment) {
     std::memcpy(&header, rest.data(), sizeof(header));
     if (header.header_crc != HeaderCrc(header)) {
       // File systems fill a write that they lost with zeros.
-      const bool zeros = std::ranges::all_of(rest, [](std::byte b) { return b == std::byte{0}; });
-      if (synced.bytes == kNeverSynced ? zeros : may_be_torn) break;
+      const auto is_zero = [](std::byte b) { return b == std::byte{0}; };
+      if (synced.bytes == kNeverSynced ? std::ranges::all_of(rest, is_zero) : may_be_torn) break;
       return Damage("a wrong checksum in a record's header", offset);
     }
     rest = rest.subspan(sizeof(header));

@@ -82,6 +82,15 @@ def test_behind_a_proxy_that_knows_only_grpc_that_carries_the_batches(proxy, cap
     assert caplog.text.count("batches go over gRPC") == 2
 
 
+def test_a_reconnect_that_gets_no_bulk_connection_says_so(proxy, caplog):
+    producer, consumer = ends(headrace.connect(proxy.address))
+    for refusals, warnings in [({}, 0), ({PREFACE: b""}, 2)]:
+        proxy.refusals = refusals
+        proxy.cut()
+        carry(producer, consumer, 4)
+        assert caplog.text.count("batches go over gRPC") == warnings
+
+
 def test_no_batch_goes_to_an_impostor_on_the_bulk_connection(
     start_daemon, secrets, tmp_path, caplog
 ):
@@ -266,7 +275,7 @@ def test_messages_that_never_end_are_held_to_the_memory_limit(start_daemon, pb):
         call = push(iter(requests.get, None), metadata=metadata, timeout=60)
         for bulk in bulks:
             stack.enter_context(bulk).sendall(struct.pack("<II", 1 << 20, 2 << 20))
-        assert "already take the 32 MiB that --memory_limit allows" in call.details()
+        assert "have used up the 32 MiB that --memory_limit allows" in call.details()
 
 
 @pytest.mark.parametrize(
