@@ -28,7 +28,10 @@ void Pulse::EndStep(Duration length, Time now) {
   seen_ = {};
   ended_pauses_.reset();
   ended_wait_ = false;
-  if (ended_steps_ > 0) longest_step_ = std::max(longest_step_, length);
+  if (length >= long_step_ || now >= long_step_expiry_) {
+    long_step_ = length;
+    long_step_expiry_ = now + length;
+  }
   // A pause moves it little.
   usual_step_seconds_ =
       ended_steps_ < kStartSteps
@@ -66,7 +69,7 @@ void Pulse::Describe(Time now, v1::Vitals& vitals) {
   }
   vitals.set_ended_steps(ended_steps_);
   vitals.set_usual_step_seconds(usual_step_seconds_);
-  vitals.set_longest_step_seconds(Seconds(longest_step_));
+  vitals.set_long_step_seconds(now < long_step_expiry_ ? Seconds(long_step_) : 0);
   vitals.set_quiet_seconds(Seconds(now - last_sign_));
   vitals.set_longest_quiet_seconds(
       Seconds(std::max(longest_quiet_, ended_steps_ > 0 ? longest_at_start_ : Duration())));

@@ -42,7 +42,8 @@ class Pulse {
   int thread_id_ = OwnThreadId();
   uint64_t ended_steps_ = 0;
   double usual_step_seconds_ = 0;
-  Duration longest_step_{};
+  Duration long_step_{};
+  Time long_step_expiry_;
   Time last_sign_ = Clock::now();
   Duration longest_quiet_{};
   Duration longest_at_start_{};

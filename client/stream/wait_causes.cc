@@ -110,10 +110,11 @@ std::string WhyPushWaits(const v1::Channel& channel, uint32_t epoch) {
           ? ""
           : absl::StrCat(", with ", FormatBytes(channel.reserved_bytes()), " reserved for uploads");
   const bool in_turn = channel.shares_size() > 0 || channel.options().order() == v1::ORDER_FIXED;
-  return absl::StrCat(Loading(channel),
-                      in_turn ? "it has no room before its turn at " : "the channel is full at ",
-                      Depth(channel), reserved, "; ", Count(consumers, "consumer"), Holdup(channel),
-                      in_turn ? Producers(channel) : "");
+  return absl::StrCat(
+      Loading(channel), in_turn ? "it has no room before its turn at " : "the channel is full at ",
+      Depth(channel), reserved,
+      channel.headers_full() ? ", as its batches' headers and states have reached their bound" : "",
+      "; ", Count(consumers, "consumer"), Holdup(channel), in_turn ? Producers(channel) : "");
 }
 
 std::string WhyFollowingWaits(const v1::Channel& channel) {

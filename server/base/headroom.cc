@@ -24,13 +24,30 @@ void Headroom::Draw::Set(uint64_t bytes) {
   if (bytes != bytes_) from_->used_ += bytes - std::exchange(bytes_, bytes);
 }
 
-Headroom::Share Headroom::Take(Use use, uint64_t bytes) {
-  auto share = std::make_shared<Draw>(*this);
-  return share->TrySet(use, bytes) ? share : nullptr;
+uint64_t Headroom::BoundOf(Use use) const {
+  switch (use) {
+    case Use::kComfort:
+      return size_ / 4 + links_;
+    case Use::kPromise:
+      return size_ / 8 * 3 + links_;
+    case Use::kLink:
+      return size_ / 4 * 3;
+    case Use::kNeed:
+      break;
+  }
+  return size_;
+}
+
+Headroom::Share Headroom::TakeForLink(uint64_t bytes) {
+  const auto draw = std::make_shared<Draw>(*this);
+  if (!draw->TrySet(Use::kLink, bytes)) return nullptr;
+  const bool fits = (links_ += bytes) <= size_ / 2;
+  Share share(this, [this, draw, bytes](void*) { links_ -= bytes; });
+  return fits ? share : nullptr;
 }
 
 absl::StatusOr<Headroom::Share> Headroom::TakeToWait(uint64_t bytes) {
-  if (Share share = Take(Use::kNeed, bytes)) return share;
+  if (auto draw = std::make_shared<Draw>(*this); draw->TrySet(Use::kNeed, bytes)) return draw;
   return absl::UnavailableError(absl::StrCat(
       "messages that wait, as do those without credit at a full channel, have used up the ",
       FormatBytes(size_),

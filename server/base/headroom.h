@@ -24,12 +24,15 @@ inline uint64_t TransitBytes(uint64_t memory_limit_bytes) { return memory_limit_
 // would end streams at random. Thread-safe.
 class Headroom : public std::enable_shared_from_this<Headroom> {
  public:
-  // A use gets memory while all uses together take at most this many quarters.
   enum class Use {
-    kComfort = 1,  // Deeper queues, and free pages that stay mapped.
-    kSpeed = 2,    // Rings and bulk connections.
-    kPromise = 3,  // Batches that have credit.
-    kNeed = 4,     // What would otherwise be refused.
+    // Deeper queues, and free pages that stay mapped: while all but links take up to a quarter.
+    kComfort,
+    // Batches that have credit: an eighth more.
+    kPromise,
+    // Rings and bulk connections: while all take up to three quarters, of which links take two.
+    kLink,
+    // What would otherwise be refused.
+    kNeed,
   };
 
   // One holder's part, which goes back with it. Not thread-safe.
@@ -49,7 +52,7 @@ class Headroom : public std::enable_shared_from_this<Headroom> {
     const std::shared_ptr<Headroom> from_;
     uint64_t bytes_ = 0;
   };
-  using Share = std::shared_ptr<Draw>;
+  using Share = std::shared_ptr<void>;
 
   // A shared_ptr must own it.
   explicit Headroom(uint64_t memory_limit_bytes)
@@ -59,16 +62,17 @@ class Headroom : public std::enable_shared_from_this<Headroom> {
   // How far gRPC may read ahead of the daemon on each stream.
   int window_bytes() const { return static_cast<int>(std::min<uint64_t>(size_ / 256, 4 * kMiB)); }
 
-  // Null if there is no room for that use.
-  Share Take(Use use, uint64_t bytes);
+  // Null if there is no room for it.
+  Share TakeForLink(uint64_t bytes);
   // For a message that waits, as for room in a channel.
   absl::StatusOr<Share> TakeToWait(uint64_t bytes);
 
  private:
-  uint64_t BoundOf(Use use) const { return size_ / 4 * static_cast<uint64_t>(use); }
+  uint64_t BoundOf(Use use) const;
 
   const uint64_t size_;
   std::atomic<uint64_t> used_ = 0;
+  std::atomic<uint64_t> links_ = 0;  // A part of that.
 };
 
 }  // namespace headrace::server

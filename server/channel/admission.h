@@ -84,6 +84,7 @@ class Admission {
   const Account* TakeChanged() { return changed_.PopFront(); }
 
   size_t accounts() const { return accounts_.size(); }
+  uint64_t largest_bytes() const { return largest_bytes_; }
   Amount reserved() const { return reserved_; }
   // The size of the batch at the head of the line.
   std::optional<uint64_t> first_in_line() const;

@@ -61,6 +61,12 @@ void Arena::KeepPages() {
   pinned_ = true;
 }
 
+void Arena::Cool() {
+  MutexLock lock(mutex_);
+  if (pinned_) return;
+  for (const auto& [begin, end] : free_) Discard(begin, end);
+}
+
 void Arena::Retire() {
   MutexLock lock(mutex_);
   if (std::exchange(warm_bytes_, 0) == 0) return;

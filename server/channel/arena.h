@@ -34,6 +34,8 @@ class Arena : public std::enable_shared_from_this<Arena> {
   // Gives no page back until it retires. A client that has pinned the pages would go
   // on reading the old ones.
   void KeepPages();
+  // Gives the pages that are free now back to the kernel, unless they are pinned.
+  void Cool();
   // Gives free pages back to the kernel, from now on at once.
   void Retire();
 

@@ -67,7 +67,7 @@ void Channel::Remove(Member& member) {
 
 Channel::Usage Channel::ReviewUsage(Duration abandon_after) {
   if (!damage().ok()) return {};
-  Usage usage = {.finished = queue_->exhausted()};
+  Usage usage = {.finished = queue_->exhausted(), .state_bytes = overhead_.standing_bytes()};
   if (members_.empty()) usage.idle_since = last_client_;
   if (usage.finished) return usage;
   usage.abandoned = usage.idle_since && Clock::now() - last_client_ >= abandon_after;
@@ -81,7 +81,7 @@ bool Channel::Starving() {
 }
 
 Amount Channel::Occupied() {
-  uint64_t room = overhead_.Places();
+  uint64_t room = overhead_.Places(admission_.largest_bytes());
   if (room == 0 && Starving()) room = 1;
   const Amount stored = queue_->stored();
   const uint64_t places = capacity().batches;
@@ -141,6 +141,7 @@ absl::Status Channel::Accept(const std::string& producer_id, Payload payload, Ba
   }
   if (observer_) observer_(name_, queue_->next_sequence(), payload);
   auto kept = overhead_.Keep(std::move(payload), extras.state.size());
+  if (!extras.state.empty() && overhead_.Overdrawn()) arena_->Cool();
   queue_->Accept(producer_id, bytes, std::move(kept), std::move(extras));
   pushed_ = true;
   return absl::OkStatus();
@@ -152,6 +153,7 @@ absl::Status Channel::PutProducer(stored::Producer record) {
     *event.mutable_producer() = record;
     HEADRACE_RETURN_IF_ERROR(Record(std::move(event)));
   }
+  overhead_.KeepEnding(record.state().size());
   queue_->PutProducer(std::move(record));
   return absl::OkStatus();
 }
@@ -221,7 +223,7 @@ void Channel::FollowThrough(Member* actor) {
   } else if (!draining_) {
     admission_.Serve(Occupied(), stalled);
   }
-  overhead_.Review(capacity().bytes, admission_.reserved().batches);
+  overhead_.Review(capacity().bytes, admission_.reserved().batches, queue_->roster().state_bytes());
   busy_bytes_.store(members_.empty() || queue_->exhausted() ? 0 : capacity().bytes,
                     std::memory_order_relaxed);
   if (std::exchange(pushed_, false)) last_push_ = Clock::now();
@@ -279,6 +281,7 @@ v1::Channel Channel::Describe() const {
   queue_->Describe(&info);
   info.mutable_options()->set_capacity_bytes(capacity().bytes);
   info.set_reserved_bytes(admission_.reserved().bytes);
+  info.set_headers_full(overhead_.Places(admission_.largest_bytes()) == 0);
   info.set_redelivered_batches(redelivered_);
   info.set_push_blocked_seconds(Seconds(blocked_.Total(now)));
   info.set_pop_starved_seconds(Seconds(starved_.Total(now)));

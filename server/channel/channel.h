@@ -46,6 +46,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
     bool finished = false;
     bool abandoned = false;
     std::optional<Time> idle_since;  // While it has no client.
+    uint64_t state_bytes = 0;        // The headroom that it keeps, even when finished.
   };
 
   // These two wait for a durable channel's disk. See stored.Origin for `earlier_ranks`.

@@ -45,10 +45,9 @@ absl::StatusOr<std::shared_ptr<Channel>> Channel::Recover(std::string name, Stor
   auto files = std::make_unique<LogFiles>(storage.folder);
   HEADRACE_ASSIGN_OR_RETURN(std::vector<LogFiles::Segment> segments, files->Read());
   if (segments.empty()) return nullptr;
-  const stored::Checkpoint& checkpoint = segments.back().records.front().event.checkpoint();
-  v1::ChannelOptions options = *CompleteOptions(checkpoint.options());
+  v1::ChannelOptions options = *CompleteOptions(segments.back().options);
   if (options.max_capacity_bytes() > 0) options.set_max_capacity_bytes(memory_limit_bytes);
-  std::shared_ptr<Channel> channel(new Channel(std::move(name), checkpoint.incarnation_id(),
+  std::shared_ptr<Channel> channel(new Channel(std::move(name), segments.back().incarnation_id,
                                                options, headroom, /*earlier_ranks=*/0));
   channel->spawn_ = std::move(storage.spawn);
   channel->files_ = std::move(files);
@@ -62,7 +61,11 @@ absl::StatusOr<std::shared_ptr<Channel>> Channel::Recover(std::string name, Stor
 absl::Status Channel::Restore(const std::filesystem::path& folder,
                               const std::vector<LogFiles::Segment>& segments) {
   queue_.emplace(options_);
-  for (const LogRecord& record : segments.back().records) queue_->Replay(record.event);
+  HEADRACE_RETURN_IF_ERROR(segments.back().ForEachRecord([&](const LogRecord& record) {
+    mutex.AssertHeld();
+    queue_->Replay(record.event);
+    return absl::OkStatus();
+  }));
   // How far it had grown is not stored.
   uint64_t wanted_bytes = 0;
   queue_->ForEachBatch([&](const QueuedBatch& batch) {
@@ -78,10 +81,12 @@ absl::Status Channel::Restore(const std::filesystem::path& folder,
   HeaderCache headers;
   std::shared_ptr<const v1::BatchHeader> last;
   for (const LogFiles::Segment& segment : segments) {
-    for (const auto& [event, data] : segment.records) {
-      if (!event.has_accepted()) continue;
+    HEADRACE_RETURN_IF_ERROR(segment.ForEachRecord([&](const LogRecord& record) -> absl::Status {
+      mutex.AssertHeld();
+      const auto& [event, data] = record;
+      if (!event.has_accepted()) return absl::OkStatus();
       const auto wanted = missing.extract(event.accepted().batch().sequence());
-      if (!wanted) continue;
+      if (!wanted) return absl::OkStatus();
       const v1::BatchHeader& header = event.accepted().header();
       HEADRACE_ASSIGN_OR_RETURN(auto block, Allocate(data.size()));
       std::copy(data.begin(), data.end(), block->data());
@@ -90,7 +95,8 @@ absl::Status Channel::Restore(const std::filesystem::path& folder,
       wanted.mapped()->payload = overhead_.Keep(
           {last, *LayOut(header), std::move(block), segment.pin, /*recovered=*/true, shares},
           event.accepted().state().size());
-    }
+      return absl::OkStatus();
+    }));
   }
   size_t lost = 0;
   queue_->ForEachBatch([&](QueuedBatch& batch) { lost += batch.payload == nullptr; });
@@ -111,8 +117,8 @@ void Channel::Checkpoint() {
 
 absl::Status Channel::Record(stored::Event event, const Payload* payload) {
   if (!log_.open()) return absl::OkStatus();
-  const uint64_t full =
-      capacity().bytes + std::min(options_.capacity() * kFreeOverheadBytes, overhead_.most_bytes());
+  const uint64_t full = capacity().bytes + std::min(options_.capacity() * kFreeOverheadBytes,
+                                                    overhead_.most_header_bytes());
   if (log_.backlog_bytes() > full + kSpareBacklogBytes) {
     return absl::UnavailableError(absl::StrCat(
         FormatBytes(log_.backlog_bytes()), " wait for the disk under ", log_.folder().string()));

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <glog/logging.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr uint64_t kResidentBytes = 4 * kMiB;
 constexpr uint64_t kSpareDiskBytes = 1 * kMiB;
 // A file that is deleted when others have taken even the spare room.
 constexpr char kReserveFile[] = "reserve";
@@ -32,6 +34,21 @@ absl::Status SyncPath(const fs::path& path) {
 }
 
 }  // namespace
+
+absl::Status LogFiles::Segment::ForEachRecord(RecordVisitor visit) const {
+  const std::span<std::byte> whole = contents->bytes();
+  const auto evict = [&] { madvise(whole.data(), whole.size(), MADV_DONTNEED); };
+  const std::byte* evicted_at = whole.data();
+  const absl::Status status = DecodeSegment(whole, [&](const LogRecord& record) {
+    if (std::cmp_greater(record.data.data() - evicted_at, kResidentBytes)) {
+      evicted_at = record.data.data();
+      evict();
+    }
+    return visit(record);
+  });
+  evict();
+  return status;
+}
 
 absl::Status LogFiles::Create(bool sync) {
   sync_ = sync;
@@ -61,23 +78,26 @@ absl::StatusOr<std::vector<LogFiles::Segment>> LogFiles::Read() {
     return absl::DataLossError(absl::StrCat(newest_.string(), " has been deleted"));
 
   std::vector<Segment> segments;
+  uint64_t torn_bytes = 0;
   for (const auto& [number, path] : files) {
-    HEADRACE_ASSIGN_OR_RETURN(auto contents, Mapping::OfFile(path));
-    auto records = DecodeSegment(contents->bytes());
-    if (!records.ok()) return Annotate(records.status(), path.string());
-    // Only the last checkpoint is replayed, and a deep queue's are large.
-    if (!segments.empty()) segments.back().records.front().event.clear_checkpoint();
-    segments.push_back(
-        {number, std::make_shared<fs::path>(path), std::move(contents), *std::move(records)});
+    Segment& segment = segments.emplace_back(number, std::make_shared<fs::path>(path));
+    HEADRACE_ASSIGN_OR_RETURN(segment.contents, Mapping::OfFile(path));
+    const ByteSpan whole = segment.contents->bytes();
+    const absl::Status sound = segment.ForEachRecord([&](const LogRecord& record) {
+      if (record.event.has_checkpoint()) {
+        segment.incarnation_id = record.event.checkpoint().incarnation_id();
+        segment.options = record.event.checkpoint().options();
+      }
+      torn_bytes = std::to_address(whole.end()) - std::to_address(record.data.end());
+      return absl::OkStatus();
+    });
+    HEADRACE_RETURN_IF_ERROR(Annotate(sound, path.string()));
   }
   if (segments.empty()) return segments;
   newest_ = *segments.back().pin;
-  const ByteSpan whole = segments.back().contents->bytes(),
-                 last = segments.back().records.back().data;
-  const auto torn_bytes = std::to_address(whole.end()) - std::to_address(last.end());
   LOG_IF(WARNING, torn_bytes > 0) << "Dropped a torn write of " << FormatBytes(torn_bytes)
                                   << " at the end of " << newest_.string();
-  sync_ = Syncs(segments.back().records.front().event.checkpoint().options());
+  sync_ = Syncs(segments.back().options);
   if (!sync_) return segments;
   // A daemon that was killed may have left writes unsynced, which this one will confirm.
   for (const Segment& segment : segments) HEADRACE_RETURN_IF_ERROR(SyncPath(*segment.pin));

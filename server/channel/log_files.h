@@ -43,7 +43,12 @@ class LogFiles {
     uint64_t number = 0;
     LogPin pin;
     std::unique_ptr<Mapping> contents;
-    std::vector<LogRecord> records;
+    // Of its checkpoint.
+    std::string incarnation_id;
+    v1::ChannelOptions options;
+
+    // Only a few MiB of the file are resident at a time, as it may be as large as the channel.
+    absl::Status ForEachRecord(RecordVisitor visit) const;
   };
   struct Outcome {
     size_t stored = 0;  // These first steps have taken effect, and the others have not.

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstring>
 
+#include "core/base/status.h"
 #include "core/base/units.h"
 #include "core/wire/batch_header.h"
 #include "core/wire/data_state.h"
@@ -84,18 +85,16 @@ bool ValidCheckpoint(const stored::Checkpoint& checkpoint) {
          std::all_of(checkpoint.groups().begin(), checkpoint.groups().end(), known);
 }
 
-// Whether a record that passed its checksums can follow `earlier`.
-bool Plausible(const LogRecord& record, const std::vector<LogRecord>& earlier) {
+// Whether a record that passed its checksums is sound. `groups` is the checkpoint's, once that is
+// past.
+bool Plausible(const LogRecord& record, std::optional<int> groups) {
   const stored::Event& event = record.event;
-  if (earlier.empty()) return event.has_checkpoint() && ValidCheckpoint(event.checkpoint());
+  if (!groups) return event.has_checkpoint() && ValidCheckpoint(event.checkpoint());
   if (event.has_accepted()) {
     const auto layout = LayOut(event.accepted().header());
     return layout.ok() && layout->footprint_bytes == record.data.size();
   }
-  if (event.has_progress()) {
-    return std::cmp_less(event.progress().group(),
-                         earlier.front().event.checkpoint().options().groups_size());
-  }
+  if (event.has_progress()) return std::cmp_less(event.progress().group(), *groups);
   if (event.has_load()) {
     const v1::DataState& state = event.load().state();
     return CheckState(state, state.channel()).ok() && state.epoch() < kMaxEpoch;
@@ -123,7 +122,7 @@ std::string EncodeRecord(const stored::Event& event, ByteSpan data) {
   return BytesOf(header) + encoded;
 }
 
-absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment) {
+absl::Status DecodeSegment(ByteSpan segment, RecordVisitor visit) {
   Preamble preamble;
   if (segment.size() < sizeof(preamble) ||
       std::memcmp(segment.data(), preamble.magic, sizeof(preamble.magic)) != 0) {
@@ -144,7 +143,7 @@ absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment) {
     rest = rest.subspan(sizeof(synced));
   }
 
-  std::vector<LogRecord> records;
+  std::optional<int> groups;
   while (rest.size() >= sizeof(RecordHeader)) {
     const size_t offset = segment.size() - rest.size();
     // A power cut keeps any of the pages that were not synced, and nobody had heard of those.
@@ -169,13 +168,13 @@ absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment) {
       return Damage("a wrong checksum in the record", offset);
     }
     if (!record.event.ParseFromArray(event.data(), static_cast<int>(event.size())) ||
-        !Plausible(record, records)) {
+        !Plausible(record, groups)) {
       return Damage("a record that makes no sense", offset);
     }
-    records.push_back(std::move(record));
+    if (!groups) groups = record.event.checkpoint().options().groups_size();
+    HEADRACE_RETURN_IF_ERROR(visit(record));
   }
-  if (records.empty()) return Damage("no checkpoint", sizeof(preamble));
-  return records;
+  return groups ? absl::OkStatus() : Damage("no checkpoint", sizeof(preamble));
 }
 
 }  // namespace headrace::server

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/wire/span_reader.h"
 #include "server/channel/stored.pb.h"
@@ -30,10 +31,11 @@ std::string SegmentPreamble(uint64_t synced_bytes = kNeverSynced);
 // The part of a record that goes before `data`.
 std::string EncodeRecord(const stored::Event& event, ByteSpan data);
 
-// Reads a segment, without the torn record that it may end in, or what is damaged past its synced
-// size. What it returns starts with a checkpoint and is safe to give to Queue::Replay(). DATA_LOSS,
-// with the offset, for any other damage.
-absl::StatusOr<std::vector<LogRecord>> DecodeSegment(ByteSpan segment);
+// Passes on a segment's records, without the torn one that it may end in, or what is damaged past
+// its synced size. They start with a checkpoint and are safe to give to Queue::Replay(). Stops at
+// the first error of `visit`, or with DATA_LOSS and the offset at any other damage.
+using RecordVisitor = absl::FunctionRef<absl::Status(const LogRecord&)>;
+absl::Status DecodeSegment(ByteSpan segment, RecordVisitor visit);
 
 }  // namespace headrace::server
 

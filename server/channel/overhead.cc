@@ -18,15 +18,19 @@ constexpr uint64_t kMinAssuredBytes = 32 * kKiB;
 constexpr uint64_t kDrawStepBytes = 16 * kKiB;
 
 struct CountedPayload : Payload {
-  CountedPayload(Payload payload, uint64_t bytes, uint64_t& total)
-      : Payload(std::move(payload)), bytes(bytes), total(total) {
-    total += bytes;
+  CountedPayload(Payload payload, Overhead::Kept own, Overhead::Kept& total)
+      : Payload(std::move(payload)), own(own), total(total) {
+    total.header_bytes += own.header_bytes;
+    total.state_bytes += own.state_bytes;
   }
   CountedPayload(const CountedPayload&) = delete;
-  ~CountedPayload() { total -= bytes; }
+  ~CountedPayload() {
+    total.header_bytes -= own.header_bytes;
+    total.state_bytes -= own.state_bytes;
+  }
 
-  const uint64_t bytes;
-  uint64_t& total;
+  const Overhead::Kept own;
+  Overhead::Kept& total;
 };
 
 }  // namespace
@@ -37,36 +41,55 @@ Overhead::Overhead(Headroom& headroom, const v1::ChannelOptions& options)
       capacity_bytes_(options.capacity_bytes()) {}
 
 std::shared_ptr<const Payload> Overhead::Keep(Payload payload, uint64_t state_bytes) {
-  const uint64_t size = payload.block->size() + state_bytes;
+  const uint64_t size = payload.block->size();
   uint64_t bytes = bookkeeping_bytes_ + size - std::min(size, payload.layout.charged_bytes);
   if (!payload.shares_header)
     bytes += payload.header->ByteSizeLong() + kTensorSpecBytes * payload.header->tensors_size();
-  batch_bytes_ = std::max(bytes, batch_bytes_.value_or(0) / 8 * 7);
-  return std::make_shared<CountedPayload>(std::move(payload), bytes, bytes_);
+  // A small state is free of charge.
+  const uint64_t free = std::min(state_bytes, kFreeOverheadBytes);
+  batch_bytes_ = std::max(bytes + state_bytes, batch_bytes_.value_or(0) / 8 * 7);
+  const Kept own = {bytes + free, state_bytes - free + std::exchange(endings_bytes_, 0)};
+  return std::make_shared<CountedPayload>(std::move(payload), own, kept_);
 }
 
-void Overhead::Review(uint64_t capacity_bytes, uint64_t promised_batches) {
+void Overhead::KeepEnding(uint64_t state_bytes) {
+  // Epochs with no batch replace each other's states.
+  endings_bytes_ = std::min(endings_bytes_ + state_bytes, standing_bytes_ + state_bytes);
+}
+
+void Overhead::Review(uint64_t capacity_bytes, uint64_t promised_batches,
+                      uint64_t latest_state_bytes) {
   capacity_bytes_ = capacity_bytes;
+  // A producer also has a state as of the last round that has gone.
+  standing_bytes_ = 2 * latest_state_bytes;
   // A sudden large header raises the guess for credit that was given on a smaller one.
   const uint64_t expected =
-      std::min(bytes_ + promised_batches * batch_bytes_.value_or(kFirstGuessBytes),
+      std::min(queued_bytes() + promised_batches * batch_bytes_.value_or(kFirstGuessBytes),
                Limit(Headroom::Use::kComfort));
-  draw_.Set(RoundUp(std::max(bytes_, expected), kDrawStepBytes));
+  const uint64_t kept = Overdrawn() ? kept_.header_bytes : queued_bytes();
+  draw_.Set(RoundUp(standing_bytes_ + std::max(kept, expected), kDrawStepBytes));
 }
 
-uint64_t Overhead::Places() const {
+uint64_t Overhead::Places(uint64_t announced_bytes) const {
   // The last quarter is for batches that cost more than those before them.
   const uint64_t limit = Limit(Headroom::Use::kComfort) / 4 * 3;
-  return (limit - std::min(limit, bytes_)) / batch_bytes_.value_or(kFirstGuessBytes);
+  const uint64_t guess = std::clamp<uint64_t>(announced_bytes, kFirstGuessBytes, kMaxStateBytes);
+  return (limit - std::min(limit, queued_bytes())) / batch_bytes_.value_or(guess);
 }
 
 absl::Status Overhead::Check() const {
-  const uint64_t available = std::max(2 * Assured(), draw_.Most(Headroom::Use::kNeed));
-  if (bytes_ <= std::min(most_bytes(), available)) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the names and shapes of its unacknowledged batches take ", FormatBytes(bytes_),
-                   ", and its consumers want more before they acknowledge those. Raise ",
-                   bytes_ > most_bytes() ? "capacity_bytes" : "the daemon's --memory_limit"));
+  if (kept_.header_bytes > most_header_bytes()) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the names and shapes of its unacknowledged batches take ", FormatBytes(kept_.header_bytes),
+        ", and its consumers want more before they acknowledge those. Raise capacity_bytes"));
+  }
+  const uint64_t unpaid =
+      queued_bytes() + standing_bytes_ - std::min(kept_.state_bytes, capacity_bytes_);
+  if (unpaid <= std::max(2 * Assured(), draw_.Most(Headroom::Use::kNeed))) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "its producers' latest states take ", FormatBytes(standing_bytes_),
+      " and the headers and states of its unacknowledged batches ", FormatBytes(queued_bytes()),
+      ", which is more than the daemon's --memory_limit leaves for those. Raise that"));
 }
 
 uint64_t Overhead::Ceiling() const { return std::max(capacity_bytes_ / 2, kMinCeilingBytes); }
@@ -74,7 +97,8 @@ uint64_t Overhead::Ceiling() const { return std::max(capacity_bytes_ / 2, kMinCe
 uint64_t Overhead::Assured() const { return std::max(capacity_bytes_ / 32, kMinAssuredBytes); }
 
 uint64_t Overhead::Limit(Headroom::Use use) const {
-  return std::clamp(draw_.Most(use), Assured(), Ceiling());
+  const uint64_t most = draw_.Most(use);
+  return std::clamp(most - std::min(most, standing_bytes_), Assured(), Ceiling());
 }
 
 }  // namespace headrace::server

@@ -324,15 +324,20 @@ absl::Status Registry::Discard(const std::string& name, const absl::Status& fare
 // Only a durable channel's creation forgets durable ones, since that takes the disk.
 void Registry::ForgetFinished(bool durable) {
   while (true) {
-    std::vector<std::pair<Time, std::string_view>> finished;
+    std::vector<std::pair<Time, std::string_view>> finished, with_states;
+    uint64_t state_bytes = 0;
     for (const auto& [name, entry] : channels_) {
       if (!entry.ok() || (*entry)->options().durable() != durable || changing_.contains(name))
         continue;
       const Channel::Usage usage = UsageOf(**entry);
-      if (usage.finished && usage.idle_since) finished.emplace_back(*usage.idle_since, name);
+      if (!usage.finished || !usage.idle_since) continue;
+      finished.emplace_back(*usage.idle_since, name);
+      if (usage.state_bytes > 0) with_states.push_back(finished.back());
+      state_bytes += usage.state_bytes;
     }
-    if (finished.size() < kKeptFinishedChannels) return;
-    const std::string name(std::ranges::min(finished).second);
+    const bool too_large = with_states.size() > 1 && state_bytes > headroom_->size() / 16;
+    if (!too_large && finished.size() < kKeptFinishedChannels) return;
+    const std::string name(std::ranges::min(too_large ? with_states : finished).second);
     const auto change = BeginChange(name, 0);
     if (!Discard(name, ChannelClosed("channel ", Quote(name), " had finished long ago")).ok())
       return;

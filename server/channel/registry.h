@@ -16,7 +16,7 @@ namespace headrace::server {
 // Of those that have work left.
 inline constexpr size_t kMaxChannels = 1024;
 // Finished channels stay to be looked at, or reopened by a load: this many, and as many durable
-// ones.
+// ones. Fewer, if their producers' states are large.
 inline constexpr size_t kKeptFinishedChannels = 256;
 
 // How long a call waits for a channel's disk, and what it then says.

@@ -6,6 +6,13 @@
 #include "core/base/status.h"
 
 namespace headrace::server {
+namespace {
+
+uint64_t StateBytesOf(const Roster::Entry& entry) {
+  return entry.source && entry.source->state ? entry.source->state->size() : 0;
+}
+
+}  // namespace
 
 const stored::Producer* Roster::Find(const std::string& id) const {
   const Entry* entry = FindEntry(id);
@@ -21,6 +28,12 @@ Roster::Entry& Roster::EntryOf(const std::string& id) {
   if (const auto found = by_id_.find(id); found != by_id_.end()) return *found->second;
   auto& [kept_id, entry] = *entries_.try_emplace(id).first;
   return *(by_id_[kept_id] = &entry);
+}
+
+void Roster::SetSource(Entry& entry, Mark::Source source) {
+  state_bytes_ -= StateBytesOf(entry);
+  entry.source = std::make_shared<Mark::Source>(std::move(source));
+  state_bytes_ += StateBytesOf(entry);
 }
 
 std::string Roster::IdFor(const std::string& wanted) const {
@@ -101,7 +114,10 @@ absl::StatusOr<stored::Producer> Roster::Enrol(const std::string& id, uint32_t o
 void Roster::Put(stored::Producer record, uint32_t open_epoch) {
   if (entries_.size() >= kMaxProducerIds) {
     std::erase_if(entries_, [&](const auto& named) {
-      return Forgettable(named.second.record, open_epoch) && by_id_.erase(named.first) > 0;
+      if (!Forgettable(named.second.record, open_epoch)) return false;
+      state_bytes_ -= StateBytesOf(named.second);
+      by_id_.erase(named.first);
+      return true;
     });
   }
   const stored::Producer* known = Find(record.id());
@@ -135,11 +151,13 @@ void Roster::Put(stored::Producer record, uint32_t open_epoch) {
   }
   record.clear_state();
   record.clear_note();
-  entry = {std::move(record), std::make_shared<Mark::Source>(std::move(source))};
+  entry.record = std::move(record);
+  SetSource(entry, std::move(source));
 }
 
 StagedBatch Roster::CountBatch(const std::string& id, BatchExtras extras) {
-  auto& [record, source] = EntryOf(id);
+  Entry& entry = EntryOf(id);
+  auto& [record, source] = entry;
   v1::Dealt& dealt = *record.mutable_dealt();
   // The batches of its round on all daemons, and on this one.
   uint32_t size = 1;
@@ -163,10 +181,9 @@ StagedBatch Roster::CountBatch(const std::string& id, BatchExtras extras) {
   record.mutable_declaration()->clear_replaying();
   if (!source) source = std::make_shared<Mark::Source>(id);
   if (!extras.state.empty()) {
-    source = std::make_shared<Mark::Source>(
-        id, source->note, std::make_shared<std::string>(std::move(extras.state)),
-        record.total_ranks() > 0 ? std::min(extras.state_index, dealt.in_epoch())
-                                 : dealt.in_epoch());
+    SetSource(entry, {id, source->note, std::make_shared<std::string>(std::move(extras.state)),
+                      record.total_ranks() > 0 ? std::min(extras.state_index, dealt.in_epoch())
+                                               : dealt.in_epoch()});
   }
   return {{.source = source, .index = index, .repeat = index < record.repeats()},
           record.slot(),

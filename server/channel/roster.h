@@ -57,6 +57,9 @@ class Roster {
   StagedBatch CountBatch(const std::string& id, BatchExtras extras);
   void SetAttached(const std::string& id, bool attached);
 
+  // Of the producers' latest states.
+  uint64_t state_bytes() const { return state_bytes_; }
+
   Verdict Judge(uint32_t open_epoch) const;
   // See v1.Channel.
   uint32_t total_ranks() const { return total_ranks_; }
@@ -91,6 +94,7 @@ class Roster {
   uint32_t FreeSlot() const;
   // Adds it if it is new.
   Entry& EntryOf(const std::string& id);
+  void SetSource(Entry& entry, Mark::Source source);
   std::vector<std::string> Ids() const;
 
   const v1::ChannelOptions& options_;
@@ -101,6 +105,7 @@ class Roster {
   // Those that a rewind has made it forget, to be named while their places are empty.
   std::vector<std::string> forgotten_;
   uint32_t total_ranks_ = 0;
+  uint64_t state_bytes_ = 0;
 };
 
 inline bool IsFreshId(absl::string_view id) { return id.starts_with(kFreshIdPrefix); }

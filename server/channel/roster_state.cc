@@ -94,6 +94,7 @@ void Roster::MoveTo(const Progress& progress, const std::set<std::string>& finis
   forgotten_ = Ids();
   const std::map<std::string, Entry> old = std::exchange(entries_, {});
   by_id_.clear();
+  state_bytes_ = 0;
   total_ranks_ = 0;
   const uint32_t epoch = progress.position.epoch;
   const auto put = [&](const std::string& id, std::optional<uint32_t> slot, const Mark& mark) {
@@ -120,7 +121,7 @@ void Roster::MoveTo(const Progress& progress, const std::set<std::string>& finis
     Mark::Source source = mark.source ? *mark.source : Mark::Source{id};
     if (ended) source.state_index = 0;
     Put(std::move(record), epoch);
-    EntryOf(id).source = std::make_shared<Mark::Source>(std::move(source));
+    SetSource(EntryOf(id), std::move(source));
   };
   progress.marks.ForEach(
       [&](uint32_t slot, const Mark& mark) { put(mark.source->id, slot, mark); });

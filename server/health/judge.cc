@@ -51,7 +51,7 @@ struct Patience {
     for (const v1::Rank& rank : facts.ranks) quiet = std::min(quiet, rank.vitals().quiet_seconds());
     for (const v1::Rank* rank : running) {
       const Vitals& vitals = rank->vitals();
-      longest_step = std::max(longest_step, vitals.longest_step_seconds());
+      long_step = std::max(long_step, vitals.long_step_seconds());
       since_step = std::min(since_step, vitals.step_seconds());
       limit = std::max({limit, hang_seconds, kHistoryFactor * vitals.longest_quiet_seconds()});
       starting &= vitals.ended_steps() == 0;
@@ -69,7 +69,7 @@ struct Patience {
 
   double quiet = INFINITY;
   double since_step = INFINITY;
-  double longest_step = 0;
+  double long_step = 0;
   double limit = 0;
   bool starting = true;
   std::string pause;
@@ -138,7 +138,7 @@ std::optional<v1::Verdict> NonFinite(const Ranks& running) {
 // Ranks that have stopped, in a job whose others do not wait for them.
 std::optional<v1::Verdict> Laggard(const Ranks& running, const Patience& patience) {
   // A rank may have waited out the others' running step, or the one that they have just ended.
-  const double allowed = patience.limit + patience.since_step + patience.longest_step;
+  const double allowed = patience.limit + patience.since_step + patience.long_step;
   Ranks late;
   for (const v1::Rank* rank : running) {
     const Vitals& vitals = rank->vitals();

@@ -17,7 +17,7 @@ void TakeVitals(const v1::AttachRankRequest& message, v1::Rank& report) {
   v1::Vitals& vitals = *report.mutable_vitals() = message.vitals();
   vitals.set_step_seconds(Sane(vitals.step_seconds()));
   vitals.set_usual_step_seconds(Sane(vitals.usual_step_seconds()));
-  vitals.set_longest_step_seconds(Sane(vitals.longest_step_seconds()));
+  vitals.set_long_step_seconds(Sane(vitals.long_step_seconds()));
   vitals.set_quiet_seconds(Sane(vitals.quiet_seconds()));
   vitals.set_longest_quiet_seconds(Sane(vitals.longest_quiet_seconds()));
 }

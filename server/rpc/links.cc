@@ -49,7 +49,7 @@ Links::~Links() {
 
 void Links::OfferRings(Descriptor connection) {
   MutexLock lock(mutex_);
-  Headroom::Share share = headroom_.Take(Headroom::Use::kSpeed, RingPair::kMemoryBytes);
+  Headroom::Share share = headroom_.TakeForLink(RingPair::kMemoryBytes);
   const absl::StatusOr<Descriptor> file = share && HasRoom(rings_.size(), connection)
                                               ? RingPair::CreateMemory()
                                               : absl::ResourceExhaustedError("");
@@ -65,9 +65,8 @@ void Links::OfferBulk(Descriptor connection, const std::string& peer,
   MutexLock lock(mutex_);
   const size_t own =
       std::ranges::count_if(bulk_, [&](const auto& entry) { return entry.second.peer == peer; });
-  Headroom::Share share =
-      headroom_.Take(Headroom::Use::kSpeed,
-                     sizeof(BulkLink) + (certificates != nullptr ? Socket::kTlsBufferBytes : 0));
+  Headroom::Share share = headroom_.TakeForLink(
+      sizeof(BulkLink) + (certificates != nullptr ? Socket::kTlsBufferBytes : 0));
   if (!share || !HasRoom(std::max(bulk_.size(), 2 * own), connection)) return;
   const int number = connection.get();
   const std::string ticket = RandomHex(16);

@@ -55,6 +55,17 @@ TEST_F(PulseTest, TheEndOfAWaitForOtherRanksIsProgressOnceInAStep) {
   }
 }
 
+TEST_F(PulseTest, ALongStepIsToldOfForAsLongAgain) {
+  Pulse fresh;
+  fresh.EndStep(std::chrono::seconds(100), At(100));
+  for (const auto& [second, told] : {std::pair(101, 100), {199, 100}, {200, 1}}) {
+    fresh.EndStep(std::chrono::seconds(1), At(second));
+    v1::Vitals vitals;
+    fresh.Describe(At(second), vitals);
+    EXPECT_EQ(vitals.long_step_seconds(), told);
+  }
+}
+
 TEST_F(PulseTest, APauseIsNewsUntilItIsDescribed) {
   LookAt(1, v1::Vitals::PAUSE_UNSPECIFIED);
   EXPECT_FALSE(pulse_.has_news());

@@ -235,8 +235,8 @@ def test_a_rank_that_stops_while_the_others_go_on_is_a_straggler(start_fleet):
         assert client.get_job("net")["blame"][-1]["ranks"] == [1]
 
 
-@pytest.mark.parametrize("then", ["step", "close"])
-def test_a_rank_that_has_waited_out_anothers_long_step_is_not_blamed(start_fleet, then):
+@pytest.mark.parametrize(("steps", "then"), [(0, "step"), (1, "step"), (1, "close")])
+def test_a_rank_that_has_waited_out_anothers_long_step_is_not_blamed(start_fleet, steps, then):
     client = headrace.connect(*start_fleet(1))
     client.create_channel("validation")
     with (
@@ -244,7 +244,8 @@ def test_a_rank_that_has_waited_out_anothers_long_step_is_not_blamed(start_fleet
         client.job("net", rank=1) as waiting,
         client.producer("validation") as producer,
     ):
-        busy.step()
+        if steps:
+            busy.step()
         waiting.step()
         with client.consumer("validation", job=busy) as consumer:
             for _ in range(20):
@@ -255,7 +256,7 @@ def test_a_rank_that_has_waited_out_anothers_long_step_is_not_blamed(start_fleet
 
         def after_it():
             job = client.get_job("net")
-            return (job["attached_count"] == 1 or int(job["ranks"][0]["step"]) == 2) and job
+            return (job["attached_count"] == 1 or int(job["ranks"][0]["step"]) > steps) and job
 
         assert eventually(after_it)["health"] == "HEALTH_OK"
         if then == "close":

@@ -14,16 +14,22 @@ import headrace
 from tests.support.batches import fill, numbered, numbers
 from tests.support.processes import eventually, status_kib
 
+STATE = {"shuffle": np.ones(10**6, np.uint8)}
+
+
+def peak_mib(daemon):
+    return status_kib(daemon.process.pid, "VmHWM") >> 10
+
 
 def descriptors(daemon):
     return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
 
 
-def push_until_full(producer, batch_of):
+def push_until_full(producer, batch_of, **options):
     """Returns how many batches it took."""
     with pytest.raises(TimeoutError):
         for number in range(70000):
-            producer.push(batch_of(number), timeout=1)
+            producer.push(batch_of(number), timeout=1, **options)
     producer.flush(30)
     return number
 
@@ -122,7 +128,7 @@ def test_data_on_its_way_is_held_to_the_memory_limit(start_daemon, background, c
     assert sum(each["x"].nbytes for each in client.consumer("c")) == 3 * count * size
     for each in producing:
         each.result()
-    assert status_kib(daemon.process.pid, "VmHWM") < 1.5 * (256 << 10)
+    assert peak_mib(daemon) < 1.5 * 256
 
 
 def test_headers_are_held_to_the_memory_limit_and_lose_nothing(start_daemon, background):
@@ -185,7 +191,71 @@ def test_pages_that_batches_have_left_are_held_to_the_memory_limit(start_daemon)
                 batch.ack()
             del batch
         producer.detach()
-    assert status_kib(daemon.process.pid, "VmHWM") < 1.5 * (256 << 10)
+    assert peak_mib(daemon) < 1.5 * 256
+
+
+def test_states_that_follow_a_full_channel_of_data_take_its_place(start_daemon):
+    daemon = start_daemon("--memory_limit=256MiB")
+    client = headrace.connect(daemon.address)
+    client.create_channel("c")
+    with client.consumer("c") as consumer, client.producer("c", transport="grpc") as producer:
+        for _ in range(push_until_full(producer, lambda number: numbered(number, 1 << 20))):
+            consumer.pop()
+        count = push_until_full(producer, numbered, state=STATE)
+        assert numbers(consumer.pop() for _ in range(count)) == list(range(count))
+    assert peak_mib(daemon) < 1.5 * 256
+
+
+def test_states_that_end_epochs_are_held_to_the_memory_limit(start_daemon):
+    daemon = start_daemon("--memory_limit=256MiB")
+    client = headrace.connect(daemon.address)
+    client.create_channel("c")
+    producer = client.producer("c")
+    with pytest.raises(TimeoutError, match="headers and states have reached their bound"):
+        for epoch in range(400):
+            producer.push(numbered(epoch), timeout=1)
+            producer.end_epoch(state=STATE)
+    producer.close()
+    with client.consumer("c") as consumer:
+        assert [numbers(consumer) for _ in range(epoch)] == [[each] for each in range(epoch)]
+    assert peak_mib(daemon) < 128
+
+
+def test_more_states_than_fit_are_refused(start_daemon):
+    client = headrace.connect(start_daemon("--memory_limit=256MiB").address, connections=0)
+    client.create_channel("c", producers=64)
+    consumer = client.consumer("c")
+    with pytest.raises(headrace.ResourceExhausted, match=r"latest states .* --memory_limit"):
+        for number in range(64):
+            with client.producer("c", producer_id=number, transport="grpc") as producer:
+                producer.push(numbered(number), state=STATE)
+            assert numbers([consumer.pop()]) == [number]
+    assert number > 24
+
+
+def test_finished_channels_with_large_states_are_forgotten_sooner(start_daemon):
+    client = headrace.connect(start_daemon("--memory_limit=256MiB").address)
+    for name in ["plain", *map(str, range(40))]:
+        client.create_channel(name)
+        with client.producer(name) as producer:
+            producer.push(numbered(1), state=None if name == "plain" else STATE)
+        assert numbers(client.consumer(name)) == [1]
+    names = {each["name"] for each in client.list_channels()}
+    assert {"plain", "38", "39"} <= names <= {"plain", "36", "37", "38", "39"}
+
+
+@pytest.mark.parametrize(("size", "state"), [(1 << 20, None), (8, STATE)], ids=["data", "states"])
+def test_a_restart_with_a_full_durable_channel_is_held_to_the_memory_limit(
+    start_daemon, size, state
+):
+    daemon = start_daemon("--memory_limit=256MiB")
+    client = headrace.connect(daemon.address)
+    client.create_channel("c", durable=True, sync=False)
+    with client.producer("c") as producer:
+        count = push_until_full(producer, lambda number: numbered(number, size), state=state)
+    daemon.restart()
+    assert numbers(client.consumer("c")) == list(range(count))
+    assert peak_mib(daemon) < 1.5 * 256
 
 
 def test_headers_are_refused_if_no_consumer_would_free_any(client, background):

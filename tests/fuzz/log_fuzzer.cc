@@ -11,13 +11,16 @@ namespace headrace::server {
 namespace {
 
 void Replay(const std::string& segment) {
-  const auto records = DecodeSegment(std::as_bytes(std::span(segment)));
-  if (!records.ok()) return;
-  Queue queue(records->front().event.checkpoint().options());
-  for (const LogRecord& record : *records) queue.Replay(record.event);
+  std::optional<Queue> queue;
+  DecodeSegment(std::as_bytes(std::span(segment)), [&](const LogRecord& record) {
+    if (!queue) queue.emplace(record.event.checkpoint().options());
+    queue->Replay(record.event);
+    return absl::OkStatus();
+  }).IgnoreError();
+  if (!queue) return;
   uint64_t batches = 0;
-  queue.ForEachBatch([&](QueuedBatch&) { ++batches; });
-  if (batches != queue.stored().batches) std::abort();
+  queue->ForEachBatch([&](QueuedBatch&) { ++batches; });
+  if (batches != queue->stored().batches) std::abort();
 }
 
 // Cuts the input into events and gives them right checksums, which a fuzzer cannot find.

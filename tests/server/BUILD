@@ -34,6 +34,7 @@ cc_test(
     size = "small",
     srcs = ["log_format_test.cc"],
     deps = [
+        "//core/base:status",
         "//server/channel:log_format",
         "//server/channel:options",
         "//server/channel:queue",

@@ -76,11 +76,11 @@ TEST(Judge, APauseIsExcusedForAWhileButNotAStoppedRank) {
   }
 }
 
-TEST(Judge, ARankIsLeftBehindOnlyPastTheOthersLongestStep) {
+TEST(Judge, ARankIsLeftBehindOnlyPastTheOthersLongStep) {
   for (const auto& [seconds, health] :
        {std::pair(3601, v1::HEALTH_OK), std::pair(3662, v1::HEALTH_STRAGGLING)}) {
     JobFacts facts = Quiet(2, 1);
-    facts.ranks[0].mutable_vitals()->set_longest_step_seconds(3600);
+    facts.ranks[0].mutable_vitals()->set_long_step_seconds(3600);
     facts.ranks[1].mutable_vitals()->set_quiet_seconds(seconds);
     EXPECT_EQ(Judge(facts, kHangSeconds).health(), health);
   }

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "core/base/status.h"
 #include "server/channel/options.h"
 #include "server/channel/queue.h"
 #include "tests/support/matchers.h"
@@ -28,8 +29,14 @@ class LogFormat : public testing::Test {
     ends_.push_back(segment_.size());
   }
 
-  static auto Decode(const std::string& segment) {
-    return DecodeSegment(std::as_bytes(std::span(segment)));
+  static absl::StatusOr<std::vector<LogRecord>> Decode(const std::string& segment) {
+    std::vector<LogRecord> records;
+    HEADRACE_RETURN_IF_ERROR(
+        DecodeSegment(std::as_bytes(std::span(segment)), [&](const LogRecord& record) {
+          records.push_back(record);
+          return absl::OkStatus();
+        }));
+    return records;
   }
 
   std::string segment_ = SegmentPreamble();
