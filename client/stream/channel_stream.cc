@@ -173,10 +173,12 @@ absl::StatusOr<OutgoingMessage> ChannelStream::Attach() {
     if (folder.ok()) {
       socket_folder_ = *folder;
     } else if (transport_ == Transport::kSharedMemory) {
-      // Where it worked before, the daemon is more likely dying than out of reach.
+      // A daemon that has died since it answered is not out of reach, and may be waited for.
+      HEADRACE_ASSIGN_OR_RETURN(const v1::GetStatusResponse again, driver_.GetStatus());
       MutexLock lock(mutex_);
-      return link_ == Link::kLost ? absl::UnavailableError(folder.status().message())
-                                  : folder.status();
+      // Nor is one that was within reach before.
+      const bool may_pass = again.instance_id() != daemon.instance_id() || link_ == Link::kLost;
+      return may_pass ? absl::UnavailableError(folder.status().message()) : folder.status();
     }
   }
   bulk_connections_ = static_cast<int>(

@@ -153,3 +153,19 @@ def test_rings_that_no_stream_takes_are_freed(client, daemon):
         Rings(client).close()
     eventually(lambda: process.num_fds() <= before)
     assert not [each for each in process.memory_maps() if "headrace-rings" in each.path]
+
+
+def test_a_daemon_that_dies_as_its_socket_is_tried_is_waited_for(daemon, client, background):
+    client.create_channel("c", durable=True)
+    fill(client, "c", [1])
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        with contextlib.chdir(os.path.dirname(client.status()["socket_path"])):
+            os.unlink("arenas.sock")
+            listener.bind("arenas.sock")
+        listener.listen()
+        listener.settimeout(20)
+        attaching = background(client.consumer, "c", transport="shm", wait=60)
+        with listener.accept()[0]:
+            daemon.stop()
+    daemon.start()
+    assert numbers(attaching.result()) == [1]
