@@ -38,10 +38,11 @@ uint64_t Headroom::BoundOf(Use use) const {
   return size_;
 }
 
-Headroom::Share Headroom::TakeForLink(uint64_t bytes) {
+Headroom::Share Headroom::TakeAsLink(uint64_t bytes, uint64_t most_of_links) {
+  if (links_ + bytes > most_of_links) return nullptr;
   const auto draw = std::make_shared<Draw>(*this);
   if (!draw->TrySet(Use::kLink, bytes)) return nullptr;
-  const bool fits = (links_ += bytes) <= size_ / 2;
+  const bool fits = (links_ += bytes) <= most_of_links;
   Share share(this, [this, draw, bytes](void*) { links_ -= bytes; });
   return fits ? share : nullptr;
 }

@@ -29,7 +29,8 @@ class Headroom : public std::enable_shared_from_this<Headroom> {
     kComfort,
     // Batches that have credit: an eighth more.
     kPromise,
-    // Rings and bulk connections: while all take up to three quarters, of which links take two.
+    // Rings, bulk connections, and batches that may outlast their queue: while all take up to three
+    // quarters, of which links take two.
     kLink,
     // What would otherwise be refused.
     kNeed,
@@ -62,13 +63,16 @@ class Headroom : public std::enable_shared_from_this<Headroom> {
   // How far gRPC may read ahead of the daemon on each stream.
   int window_bytes() const { return static_cast<int>(std::min<uint64_t>(size_ / 256, 4 * kMiB)); }
 
-  // Null if there is no room for it.
-  Share TakeForLink(uint64_t bytes);
+  // Null if there is no room for it. A lent batch counts as a link, and as it can be copied
+  // instead, it leaves the rest an eighth.
+  Share TakeForLink(uint64_t bytes) { return TakeAsLink(bytes, size_ / 2); }
+  Share TakeToLend(uint64_t bytes) { return TakeAsLink(bytes, size_ / 8 * 3); }
   // For a message that waits, as for room in a channel.
   absl::StatusOr<Share> TakeToWait(uint64_t bytes);
 
  private:
   uint64_t BoundOf(Use use) const;
+  Share TakeAsLink(uint64_t bytes, uint64_t most_of_links);
 
   const uint64_t size_;
   std::atomic<uint64_t> used_ = 0;

@@ -149,6 +149,7 @@ cc_library(
         ":leases",
         ":options",
         "//core/wire:arena_message",
+        "@system//:glog",
     ],
 )
 

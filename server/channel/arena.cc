@@ -118,8 +118,17 @@ Block::~Block() {
   if (!abandoned_) arena_->Free(offset_, size_, discard_);
 }
 
+Headroom::Share Block::TakeLoan(Headroom& headroom) {
+  Headroom::Share loan = loan_.lock();
+  if (!loan) loan_ = loan = headroom.TakeToLend(size_);
+  return loan;
+}
+
 void Block::Abandon() {
-  if (!abandoned_.exchange(true)) arena_->abandoned_bytes_ += size_;
+  if (abandoned_.exchange(true)) return;
+  arena_->abandoned_bytes_ += size_;
+  MutexLock lock(arena_->mutex_);
+  if (Headroom::Share loan = loan_.lock()) arena_->abandoned_loans_.push_back(std::move(loan));
 }
 
 void Block::Shrink(size_t size) {

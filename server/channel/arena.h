@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "absl/container/btree_map.h"
 #include "absl/status/statusor.h"
@@ -63,6 +64,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   Headroom::Draw draw_ ABSL_GUARDED_BY(mutex_);  // For those that are not reserved.
   bool pinned_ ABSL_GUARDED_BY(mutex_) = false;
   absl::btree_map<size_t, size_t> free_ ABSL_GUARDED_BY(mutex_);  // Begin to end.
+  std::vector<Headroom::Share> abandoned_loans_ ABSL_GUARDED_BY(mutex_);
 };
 
 // A range of an arena, which is reused once the last reference has gone.
@@ -74,7 +76,11 @@ class Block {
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
 
-  // Never reuse it: a client that can no longer be asked may still be using it.
+  // Pays for its pages, which a borrower may keep after the queue has let them go. All borrowers
+  // share one loan. Null if there is no headroom. This and Abandon() need its channel's mutex.
+  Headroom::Share TakeLoan(Headroom& headroom);
+  // Never reuse it: a client that can no longer be asked may still be using it. Its pages, and any
+  // loan, then last as long as the arena.
   void Abandon();
   // Give its pages back to the kernel when it is freed.
   void Discard() { discard_ = true; }
@@ -92,6 +98,7 @@ class Block {
   size_t size_;
   std::atomic<bool> abandoned_ = false;
   bool discard_ = false;
+  std::weak_ptr<void> loan_;
 };
 
 }  // namespace headrace::server

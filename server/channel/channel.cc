@@ -139,7 +139,7 @@ absl::Status Channel::Accept(const std::string& producer_id, Payload payload, Ba
     HEADRACE_RETURN_IF_ERROR(Record(std::move(event), &payload));
     payload.log_segment = log_.current();
   }
-  if (observer_) observer_(name_, queue_->next_sequence(), payload);
+  if (observer_) observer_(name_, queue_->next_sequence(), payload, *headroom_);
   auto kept = overhead_.Keep(std::move(payload), extras.state.size());
   if (!extras.state.empty() && overhead_.Overdrawn()) arena_->Cool();
   queue_->Accept(producer_id, bytes, std::move(kept), std::move(extras));
@@ -209,7 +209,8 @@ void Channel::FollowThrough(Member* actor) {
   if (queue_->exhausted()) {
     if (arena_) arena_->Retire();
     if (members_.empty()) arena_.reset();
-  } else if (arena_->abandoned_bytes() > std::min(capacity().bytes / 2, 64 * kMiB)) {
+  } else if (arena_->abandoned_bytes() >
+             std::min({capacity().bytes / 2, headroom_->size() / 16, 64 * kMiB})) {
     // Only the kernel can tell when those ranges are unused. If no arena can be
     // opened, this one still serves.
     OpenArena().IgnoreError();

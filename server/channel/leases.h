@@ -23,9 +23,9 @@ class Leases {
   }
 
   // Returns the lease's id. `delivery` is the count of deliveries before this one.
-  uint64_t Lend(std::shared_ptr<Block> block, uint64_t delivery) {
+  uint64_t Lend(std::shared_ptr<Block> block, Headroom::Share loan, uint64_t delivery) {
     bytes_ += block->size();
-    lent_.emplace(++last_id_, Lease{std::move(block), delivery});
+    lent_.emplace(++last_id_, Lease{std::move(block), std::move(loan), delivery});
     return last_id_;
   }
 
@@ -55,6 +55,7 @@ class Leases {
 
   struct Lease {
     std::shared_ptr<Block> block;
+    Headroom::Share loan;
     uint64_t delivery;
   };
 

@@ -22,9 +22,10 @@ struct Payload {
   bool shares_header = false;  // With its producer's batch before, which has paid for it.
 };
 
-// Sees each batch that a channel accepts, under that channel's mutex.
-using BatchObserver =
-    std::function<void(const std::string& channel, uint64_t sequence, const Payload& payload)>;
+// Sees each batch that a channel accepts, under that channel's mutex. It pays the headroom for what
+// it keeps.
+using BatchObserver = std::function<void(const std::string& channel, uint64_t sequence,
+                                         const Payload& payload, Headroom& headroom)>;
 
 }  // namespace headrace::server
 

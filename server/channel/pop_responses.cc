@@ -1,5 +1,7 @@
 // What a consumer's stream sends, and how the consumer appears to others.
 
+#include <glog/logging.h>
+
 #include "core/wire/arena_message.h"
 #include "server/channel/pop_session.h"
 
@@ -123,18 +125,28 @@ void PopSession::AddBatch(const Handout& handout, v1::Delivery& delivery) {
   if (delivery.redelivered()) flagged_.push_back(reader_.sent() - 1);
   CountRedeliveries();
 
-  const Block& block = *payload.block;
-  if (shared_memory_ && payload.layout.footprint_bytes >= kMinSharedBatchBytes &&
-      &block.arena() == channel_.arena().get() &&
-      leases_.Allows(block, channel_.capacity().bytes)) {
-    delivery.set_lease(leases_.Lend(payload.block, reader_.sent() - 1));
-    delivery.set_offset_bytes(block.offset());
-    return;
-  }
+  if (Lend(payload, delivery)) return;
   sending_ = {};
-  for (const ByteSpan tensor : payload.layout.SpansAt(block.data())) {
+  for (const ByteSpan tensor : payload.layout.SpansAt(payload.block->data())) {
     sending_.Append({tensor, payload.block});
   }
+}
+
+bool PopSession::Lend(const Payload& payload, v1::Delivery& delivery) {
+  Block& block = *payload.block;
+  if (!shared_memory_ || payload.layout.footprint_bytes < kMinSharedBatchBytes ||
+      &block.arena() != channel_.arena().get() || !leases_.Allows(block, channel_.capacity().bytes))
+    return false;
+  // One that pins the arena uploads from it, and hands its trainer nothing to keep.
+  Headroom::Share loan = pins_arena_ ? nullptr : block.TakeLoan(registry_.headroom());
+  if (!pins_arena_ && !loan) {
+    LOG_EVERY_T(WARNING, 600) << "Channel " << channel_.name() << " copies batches to a local "
+                              << "consumer, as --memory_limit leaves no memory to lend them";
+    return false;
+  }
+  delivery.set_lease(leases_.Lend(payload.block, std::move(loan), reader_.sent() - 1));
+  delivery.set_offset_bytes(block.offset());
+  return true;
 }
 
 void PopSession::CountRedeliveries() {

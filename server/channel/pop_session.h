@@ -101,6 +101,9 @@ class PopSession final : public ChannelSession {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   void AddBatch(const Handout& handout, v1::Delivery& delivery)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
+  // False if it must go as bytes.
+  bool Lend(const Payload& payload, v1::Delivery& delivery)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   void CountRedeliveries() ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   Standing CurrentStanding() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);
   bool HasDelivery() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(channel_.mutex);

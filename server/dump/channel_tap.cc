@@ -59,7 +59,8 @@ ChannelTap::~ChannelTap() {
   thread_.join();
 }
 
-void ChannelTap::Observe(const std::string& channel, uint64_t sequence, const Payload& payload) {
+void ChannelTap::Observe(const std::string& channel, uint64_t sequence, const Payload& payload,
+                         Headroom& headroom) {
   if (!any_target_.load(std::memory_order_relaxed)) return;
   MutexLock lock(mutex_);
   for (auto [entry, end] = targets_.equal_range(channel); entry != end; ++entry) {
@@ -78,10 +79,20 @@ void ChannelTap::Observe(const std::string& channel, uint64_t sequence, const Pa
                    "batches came faster than the disk took them");
       continue;
     }
+    Headroom::Share share = headroom.TakeForLink(payload.block->size());
+    // One at a time goes without, or the largest batches could never be dumped.
+    if (!share && queued_bytes_ > 0) {
+      CountDropped(progress, payload.header->tensors_size(),
+                   "--memory_limit leaves no memory for more batches to wait for the disk");
+      continue;
+    }
     progress.set_queued_count(progress.queued_count() + payload.header->tensors_size());
     queued_bytes_ += payload.layout.charged_bytes;
-    tasks_.push_back(
-        {entry->second, sequence, absl::Now(), {payload.header, payload.layout, payload.block}});
+    tasks_.push_back({entry->second,
+                      sequence,
+                      absl::Now(),
+                      {payload.header, payload.layout, payload.block},
+                      std::move(share)});
     queued_.NotifyAll();
   }
 }

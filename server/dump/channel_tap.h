@@ -24,7 +24,8 @@ class ChannelTap {
   ~ChannelTap();
 
   // Copies nothing and never waits for the disk, so it may run under the channel's mutex.
-  void Observe(const std::string& channel, uint64_t sequence, const Payload& payload);
+  void Observe(const std::string& channel, uint64_t sequence, const Payload& payload,
+               Headroom& headroom);
 
   // Nothing unless the job's own rule is on and names the channel.
   std::optional<v1::DumpProgress> ProgressOf(const std::string& job, const std::string& channel);
@@ -44,6 +45,7 @@ class ChannelTap {
     uint64_t sequence = 0;
     absl::Time time;
     Payload payload;
+    Headroom::Share share;
   };
 
   void Retarget(const std::string& job);

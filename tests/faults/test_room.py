@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import headrace
-from tests.support.batches import fill, numbered, numbers
+from tests.support.batches import fill, number_of, numbered, numbers
 from tests.support.processes import eventually, status_kib
 
 STATE = {"shuffle": np.ones(10**6, np.uint8)}
@@ -192,6 +192,127 @@ def test_pages_that_batches_have_left_are_held_to_the_memory_limit(start_daemon)
             del batch
         producer.detach()
     assert peak_mib(daemon) < 1.5 * 256
+
+
+@pytest.mark.parametrize(
+    ("channels", "size", "options"),
+    [
+        (64, 5 << 19, {}),
+        (1, 4 << 20, {"ranks": 8}),
+        (1, 4 << 20, {"ranks": 4, "order": "fixed"}),
+    ],
+    ids=["small channels", "ranks", "in a fixed order"],
+)
+def test_batches_that_trainers_keep_are_held_to_the_memory_limit(
+    start_daemon, channels, size, options
+):
+    daemon = start_daemon("--memory_limit=256MiB")
+    client = headrace.connect(daemon.address, connections=0)
+    names, ranks = [f"c{number}" for number in range(channels)], options.get("ranks", 1)
+    count = (640 << 20) // size // channels
+    consumers = []
+    for name in names:
+        client.create_channel(name, capacity_bytes=(256 << 20) // channels, **options)
+        consumers += [client.consumer(name, rank=rank, transport="shm") for rank in range(ranks)]
+    with ThreadPoolExecutor(2 * len(consumers)) as threads:
+        producing = [
+            threads.submit(
+                fill, client, name, range(count), size, transport="grpc", producer_id="p"
+            )
+            for name in names
+        ]
+        kept = list(threads.map(list, consumers))
+    for each in producing:
+        each.result()
+    shares = [list(range(rank, count, ranks)) for rank in range(ranks)]
+    assert [numbers(batches) for batches in kept] == shares * channels
+    assert peak_mib(daemon) < 1.5 * 256
+
+
+def test_batches_kept_from_finished_channels_are_held_to_the_memory_limit(start_daemon):
+    daemon = start_daemon("--memory_limit=256MiB")
+    client = headrace.connect(daemon.address)
+    kept = {}
+    for name in "abc":
+        client.create_channel(name)
+        fill(client, name, range(48), 4 << 20, transport="grpc")
+        consumer = client.consumer(name)
+        kept[consumer] = list(consumer)
+        eventually(lambda: client.status()["memory_reserved_bytes"] == 0)
+    assert [numbers(batches) for batches in kept.values()] == [list(range(48))] * 3
+    assert peak_mib(daemon) < 1.5 * 256
+    assert "leaves no memory to lend" in daemon.log.read_text()
+
+
+def test_kept_batches_leave_a_channel_all_of_its_room(start_daemon):
+    client = headrace.connect(start_daemon("--memory_limit=256MiB").address)
+    client.create_channel("c", capacity_bytes=64 << 20)
+    kept = []
+    with client.producer("c") as producer, client.consumer("c") as consumer:
+        for start in range(0, 48, 16):
+            for number in range(start, start + 16):
+                producer.push(numbered(number, 4 << 20), timeout=30)
+            kept += [consumer.pop() for _ in range(16)]
+            kept[-1].ack()
+    assert numbers(kept) == list(range(48))
+
+
+def test_trainers_that_leave_early_do_not_use_up_what_is_lent(start_daemon):
+    daemon = start_daemon("--memory_limit=256MiB")
+    client = headrace.connect(daemon.address, connections=0)
+    client.create_channel("c")
+    with client.producer("c", transport="grpc") as producer:
+        for number in range(12):
+            producer.push(numbered(number, 4 << 20))
+            with client.consumer("c") as consumer:
+                batch = consumer.pop()
+            assert number_of(batch) == number
+    assert "leaves no memory to lend" not in daemon.log.read_text()
+
+
+def test_batches_that_a_trainer_has_left_with_are_held_to_the_memory_limit(start_daemon):
+    daemon = start_daemon("--memory_limit=256MiB")
+    client = headrace.connect(daemon.address, connections=0)
+    for name in (f"c{number}" for number in range(16)):
+        client.create_channel(name, capacity_bytes=16 << 20)
+        producer = client.producer(name, transport="grpc")
+        with client.consumer(name, transport="shm") as consumer:
+            kept = []
+            for number in range(8):
+                producer.push(numbered(number, 1 << 20))
+                kept.append(consumer.pop())
+        with contextlib.suppress(TimeoutError):
+            while True:
+                producer.push(numbered(0, 1 << 20), timeout=0.2)
+        producer.detach()
+        assert numbers(kept) == list(range(8))
+    assert status_kib(daemon.process.pid, "RssShmem") >> 10 <= 256 + 64
+
+
+def test_batches_that_wait_for_a_dumps_disk_are_held_to_the_memory_limit(start_daemon):
+    daemon = start_daemon("--memory_limit=256MiB")
+    client = headrace.connect(daemon.address)
+    client.create_channel("c")
+    client.set_dump("net", channels=["c"], data="tensor")
+    # Opening it blocks until someone reads.
+    pipe = daemon.state_dir / "jobs/net/dump_accounts.pb.part"
+    pipe.parent.mkdir(parents=True, exist_ok=True)
+    os.mkfifo(pipe)
+    total = 0
+    with client.consumer("c") as consumer, client.producer("c", transport="grpc") as producer:
+        for _ in range(2):
+            count = push_until_full(producer, lambda number: numbered(number, 4 << 20))
+            assert numbers(consumer.pop() for _ in range(count)) == list(range(count))
+            total += count
+    assert peak_mib(daemon) < 1.5 * 256
+    pipe.read_bytes()
+
+    def dump():
+        return client.dump_status("net")["channels"][0]["dump"]
+
+    eventually(lambda: dump()["written_count"] + dump()["dropped_count"] == total)
+    assert dump()["written_count"] >= 6
+    assert "--memory_limit" in dump()["drop_reason"]
 
 
 def test_states_that_follow_a_full_channel_of_data_take_its_place(start_daemon):

@@ -21,9 +21,10 @@ class QueueJob final : QueuePlan, public World {
  public:
   QueueJob(const std::filesystem::path& folder, bool trace)
       : QueuePlan(trace),
-        World(
-            drawn_, checker_, folder,
-            [this](auto&, auto sequence, auto& payload) { checker_.Accepted(sequence, payload); }),
+        World(drawn_, checker_, folder,
+              [this](auto&, auto sequence, auto& payload, auto&) {
+                checker_.Accepted(sequence, payload);
+              }),
         restarts_(scenario_.options.groups_size()) {}
 
  private:
