@@ -13,9 +13,10 @@ constexpr uint32_t kPrefetch = 3;
 constexpr uint64_t kPrefetchBytes = 16 * kMiB;
 
 // While batches are in hand, the stream's thread looks this often for pops to report, as waking
-// it would cost a pop more than all else. It stops once there have been none for a while.
+// it would cost a pop more than all else. For pops that are further apart than its patience, a
+// wake is nothing beside the step, and all that looking is not.
 constexpr Duration kWatchInterval = std::chrono::milliseconds(5);
-constexpr Duration kWatchPatience = std::chrono::seconds(10);
+constexpr Duration kWatchPatience = std::chrono::milliseconds(25);
 
 // With no producer blocked, a full channel may yet bring the end of its epoch.
 constexpr Duration kEndingPatience = std::chrono::seconds(1);
@@ -53,7 +54,9 @@ OutgoingMessage PopStream::ComposeAttach() {
 std::optional<OutgoingMessage> PopStream::Compose(Time& ask_again) {
   const Time now = Clock::now();
   MutexLock lock(mutex_);
-  if (receipts_.taken() != told_.taken) watch_until_ = now + kWatchPatience;
+  if (std::exchange(seen_taken_, receipts_.taken()) != receipts_.taken() &&
+      now < std::exchange(seen_taken_at_, now) + kWatchPatience)
+    watch_until_ = now + kWatchPatience;
   watching_ = !arrived_.empty() && now < watch_until_;
   if (watching_) ask_again = now + kWatchInterval;
   gathering_ = link_ == Link::kConnected && now < gather_until_ && !probe_due() && !WorthTelling();

@@ -129,6 +129,9 @@ class PopStream final : public ChannelStream {
   Time gather_until_ ABSL_GUARDED_BY(mutex_);
   // The driver will report progress without being woken.
   bool gathering_ ABSL_GUARDED_BY(mutex_) = false;
+  // The count of pops when the driver last found it changed.
+  uint64_t seen_taken_ ABSL_GUARDED_BY(mutex_) = 0;
+  Time seen_taken_at_ ABSL_GUARDED_BY(mutex_);
   Time watch_until_ ABSL_GUARDED_BY(mutex_);
   // The driver will look for pops and returned leases within kWatchInterval.
   std::atomic<bool> watching_ = false;

@@ -122,6 +122,28 @@ def test_a_pop_timeout_explains_itself_and_loses_nothing(client, transport):
             consumer.pop(timeout=-1)
 
 
+def test_a_consumer_with_batches_in_hand_sleeps_through_a_step(client, script, transport):
+    client.create_channel("c")
+    fill(client, "c", range(100), finish=False)
+    trainer = script(
+        """
+        import resource
+        def sleeps(): return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+        consumer = client.consumer("c", transport=ARGS[0])
+        consumer.pop()
+        time.sleep(0.5)
+        consumer.pop()
+        time.sleep(0.5)
+        before = sleeps()
+        time.sleep(1)
+        say(sleeps() - before)
+        """,
+        transport,
+    )
+    # Looking for pops all the while would make it 200, and a crowd of them would fill a host.
+    assert trainer.hear() < 50
+
+
 def test_a_long_wait_logs_its_cause(client, caplog):
     client.create_channel("c")
     with pytest.raises(TimeoutError):
