@@ -231,8 +231,14 @@ def test_a_rank_that_stops_while_the_others_go_on_is_a_straggler(start_fleet):
     with client.job("net", rank=0) as busy, client.job("net", rank=1) as idle:
         for _ in range(5):
             idle.step()
-        eventually(lambda: busy.step() or client.get_job("net")["health"] == "HEALTH_STRAGGLING")
-        assert client.get_job("net")["blame"][-1]["ranks"] == [1]
+
+        # Right at the limit, which follows the steps' length, a second answer may differ.
+        def straggling():
+            busy.step()
+            job = client.get_job("net")
+            return job["health"] == "HEALTH_STRAGGLING" and job
+
+        assert eventually(straggling)["blame"][-1]["ranks"] == [1]
 
 
 @pytest.mark.parametrize(("steps", "then"), [(0, "step"), (1, "step"), (1, "close")])
