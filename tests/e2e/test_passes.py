@@ -186,7 +186,7 @@ def test_each_new_set_of_switches_is_compiled_and_keeps_the_mode(client):
         return graph
 
     compiled_with = []
-    with client.job("j") as job, torch._dynamo.config.patch(recompile_limit=1):
+    with client.job("j") as job, torch._dynamo.config.patch(cache_size_limit=1):
         for enabled in (False, True):
             client.set_pass("j", "inductor.pattern_matcher", enabled)
             apply_latest(client, job)

@@ -33,7 +33,9 @@ def test_the_table_the_extras_the_group_and_the_docs_agree():
     extras = settings["project"]["optional-dependencies"].values()
     required = [*settings["project"]["dependencies"], *(each for extra in extras for each in extra)]
     assert bounds(required, ">=") == table
-    assert bounds(settings["dependency-groups"]["least"], "==").items() >= table.items()
+    least, usual = (bounds(settings["dependency-groups"][name], "==") for name in ("least", "test"))
+    assert usual["transformers"].release[:2] == table.pop("transformers").release
+    assert least.items() >= table.items()
     rows = re.findall(
         r"^\| `(\w+)` \| ([\d.]+) ", (ROOT / "docs/guides/frameworks.md").read_text(), re.M
     )
