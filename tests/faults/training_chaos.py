@@ -109,11 +109,18 @@ class Run:
             time.sleep(0.005)
 
     def await_steps(self):
-        """More of them than the channel can have held."""
         log = lambda: self.folder / f"steps-{self.attempts}-0"  # noqa: E731
         count = lambda: log().read_bytes().count(b"\n") if log().exists() else 0  # noqa: E731
         attempt, first = self.attempts, count()
         self.wait(lambda: count() > (first if self.attempts == attempt else 0) + 20)
+
+    def feeders_attached(self):
+        wanted = {feeder.pid for feeder in self.feeders}
+        return all(
+            {each["process"]["pid"] for channel in channels for each in channel["producers"]}
+            == wanted
+            for channels in self.describe()
+        )
 
     def describe(self):
         return [headrace.connect(daemon.address).list_channels() for daemon in self.daemons]
@@ -152,6 +159,8 @@ def run(folder, hosts, count, seed, skips=False):
             faults[deck[-1]] += 1
             job.inject(deck.pop())
         job.await_steps()
+        # The channel may hold whole epochs. A feeder that came after the end would wait on.
+        job.wait(job.feeders_attached)
         (folder / "stop").touch()
         job.wait(lambda: all(each.exitcode == 0 for each in job.ranks + job.feeders))
     return faults
