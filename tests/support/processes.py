@@ -93,7 +93,6 @@ class Script:
 import json, os, signal, sys, time
 import numpy as np
 import headrace
-signal.signal(signal.SIGINT, signal.default_int_handler)
 def say(value): print(json.dumps(value), flush=True)
 def listen(): return sys.stdin.readline()
 ADDRESS, ARGS = sys.argv[1], json.loads(sys.argv[2])
